@@ -1,0 +1,44 @@
+"""Stable GAN training: restarting learning rates and conjugate-gradient optimizers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfgan_restart.data.loading import load_images
+    from tfgan_restart.keras_objects import GAN, ConjugateGradient, PowerSchedule, RestartSchedule
+    from tfgan_restart.runs.evaluation import evaluate
+    from tfgan_restart.runs.exporting import export
+    from tfgan_restart.runs.training import train
+
+__all__ = [
+    "GAN",
+    "ConjugateGradient",
+    "PowerSchedule",
+    "RestartSchedule",
+    "evaluate",
+    "export",
+    "load_images",
+    "train",
+]
+
+# Names load on first use, because importing TensorFlow takes seconds.
+_HOMES = {
+    "GAN": "keras_objects",
+    "ConjugateGradient": "keras_objects",
+    "PowerSchedule": "keras_objects",
+    "RestartSchedule": "keras_objects",
+    "evaluate": "runs.evaluation",
+    "export": "runs.exporting",
+    "load_images": "data.loading",
+    "train": "runs.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,128 @@
+"""Images held in a NumPy array, in memory or in a `.npy` or `.npz` file."""
+
+import zipfile
+import zlib
+from collections.abc import Generator
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tfgan_restart.data.framing import Framing
+from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
+from tfgan_restart.errors import UserError
+
+IN_MEMORY = "<array>"
+MAX_NPZ_BYTES = 16 * 2**30  # an .npz is read whole, while an .npy is mapped
+
+_CHANNEL_COUNTS = (1, 2, 3, 4)
+_SLACK = 1e-3
+
+
+class Array(Source):
+    def __init__(self, array: np.ndarray | Path, class_name: str | None, name: str | None = None) -> None:
+        self.name = name or (str(array) if isinstance(array, Path) else IN_MEMORY)
+        self._array = array
+        self.class_name = class_name
+
+    def stamp(self) -> str | None:
+        return file_stamp(self._array) if isinstance(self._array, Path) else None
+
+    def entries(self) -> Generator[Entry, None, None]:
+        images, labels = self._contents
+        black, white = _value_range(images, self.name)
+        indices = np.arange(len(images))
+        if self.class_name is not None:
+            classes = np.array([]) if labels is None else labels.astype(str)
+            if self.class_name not in classes:
+                raise unknown_class(self.class_name, set(classes), self.name)
+            indices = indices[classes == self.class_name]
+        self.count = len(indices)
+        for index in indices:
+            yield Entry(f"{index:012}", partial(_to_image, images[index], black, white))
+
+    @cached_property
+    def _contents(self) -> tuple[np.ndarray, np.ndarray | None]:
+        images, labels = _load(self._array) if isinstance(self._array, Path) else (self._array, None)
+        return _channels_last(images, self.name), labels
+
+
+def _load(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded, None
+        with loaded:
+            return _pick(loaded, path)
+    except UserError:
+        raise
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(
+            f"{path} is damaged, or holds Python objects, which are never unpickled. "
+            "Save one numeric array with numpy.save."
+        ) from error
+
+
+def _pick(arrays: np.lib.npyio.NpzFile, path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    if sum(member.file_size for member in arrays.zip.infolist()) > MAX_NPZ_BYTES:  # type: ignore[union-attr]
+        raise UserError(f"{path} unpacks to more than {MAX_NPZ_BYTES // 2**30} GiB. Save it as an .npy file.")
+    keys = ["images"] if "images" in arrays else [key for key in arrays if np.ndim(arrays[key]) >= 3]
+    if len(keys) != 1:
+        raise UserError(
+            f"It is unclear which array in {path} holds the images ({', '.join(arrays)}). "
+            "Save them under the key 'images'."
+        )
+    images = arrays[keys[0]]
+    labels = arrays["labels"].ravel() if "labels" in arrays else None
+    return images, labels if labels is not None and labels.shape == images.shape[:1] else None
+
+
+def _channels_last(images: np.ndarray, name: str) -> np.ndarray:
+    shape = images.shape
+    if images.ndim not in (3, 4) or not images.size:
+        raise UserError(f"{name} has the shape {shape}. Images need [N, H, W], [N, H, W, C] or [N, C, H, W].")
+    if images.ndim == 3:
+        if shape[2] in _CHANNEL_COUNTS:
+            raise UserError(
+                f"The shape {shape} of {name} is ambiguous: one image with channels, or many grey ones. "
+                "Save it as [N, H, W, C]."
+            )
+        return images[..., None]
+    first, last = shape[1] in _CHANNEL_COUNTS, shape[3] in _CHANNEL_COUNTS
+    if first == last:
+        raise UserError(
+            f"The shape {shape} of {name} is ambiguous: exactly one of the second and the last axis must "
+            "have 1 to 4 channels."
+        )
+    return images if last else images.transpose(0, 2, 3, 1)
+
+
+def _value_range(images: np.ndarray, name: str) -> tuple[float, float]:
+    """The values that stand for black and for white."""
+    if images.dtype.kind not in "buif":
+        raise UserError(f"{name} holds {images.dtype} values, and images need numbers.")
+    low, high = float(images.min()), float(images.max())
+    if not np.isfinite([low, high]).all():
+        raise UserError(f"{name} holds NaN or infinite values. Replace them.")
+    if images.dtype.kind in "bf":
+        if low >= -_SLACK and high <= 1 + _SLACK:
+            return 0, 1
+        # A little below zero is more likely a [0, 1] image that a filter overshot.
+        if -1 - _SLACK <= low < -0.25 and high <= 1 + _SLACK:
+            return -1, 1
+        if low >= 0 and high <= 255 and all(np.array_equal(image, np.rint(image)) for image in images):
+            return 0, 255
+    elif low >= 0 and high <= 255 and high != 1:
+        return 0, 255
+    elif images.dtype == np.uint16 and high > 255:
+        return 0, 65535
+    raise UserError(
+        f"The range of {name} is ambiguous: its {images.dtype} values run from {low:g} to {high:g}. "
+        "Save it as uint8 from 0 to 255, or as float in [0, 1] or [-1, 1]."
+    )
+
+
+def _to_image(values: np.ndarray, black: float, white: float, _: Framing | None) -> Image.Image:
+    pixels = np.rint((values.astype(np.float32) - black) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)

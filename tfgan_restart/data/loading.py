@@ -1,0 +1,113 @@
+"""Any source as one array of images, decoded once into a cache on disk."""
+
+import hashlib
+import io
+import itertools
+import json
+import logging
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from tfgan_restart.data.decoding import pillow_limits
+from tfgan_restart.data.framing import Framing, Size, SizeLike, parse_size
+from tfgan_restart.data.locating import SourceLike, locate
+from tfgan_restart.data.preparing import Preparation, prepare
+from tfgan_restart.data.source import Source
+from tfgan_restart.storage import PARTIAL_SUFFIX, atomic_write, cache_folder
+
+_CACHE_VERSION = 1  # raise it whenever decoding gives other pixels
+_SKIPPED_SHOWN = 10
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    name: str
+    images: np.ndarray  # uint8 [N, H, W, C], mapped from the cache
+    fingerprint: str
+
+
+def load_images(
+    source: SourceLike, image_size: SizeLike = 32, class_name: str | None = None, crop: str | None = None
+) -> np.ndarray:
+    """The images of a source as uint8 `[N, H, W, C]`, with files in sorted order.
+
+    Args:
+        source: `"digits"`, a TFDS name, a folder, a zip, a tar, an `.npy` or `.npz` file, or an array.
+        image_size: One number, or height and width.
+        class_name: Keeps one class: a subfolder's name, or a label.
+        crop: `"center"` or `"face"`. The default is `"face"` for `celeb_a` and `"center"` otherwise.
+    """
+    located = locate(source, class_name)
+    images = open_images(located, Framing(parse_size(image_size), crop or usual_crop(located))).images
+    if isinstance(images, np.memmap):
+        # Copy on write: the caller may change the array, and the cache stays as it is.
+        return np.asarray(np.load(str(images.filename), mmap_mode="c"))
+    return images
+
+
+def usual_crop(source: Source) -> str:
+    return "face" if source.name.partition(":")[0] == "celeb_a" else "center"
+
+
+def own_size(source: Source) -> Size | None:
+    """The size of a source's first few images, if they all have the same."""
+    sizes = set()
+    with pillow_limits(), closing(source.entries()) as entries:
+        for entry in itertools.islice(entries, 16):
+            with suppress(Exception):  # reported when the set is read
+                if (image := entry.read(None)) is not None:
+                    sizes.add((image.height, image.width))
+    return sizes.pop() if len(sizes) == 1 else None
+
+
+def open_images(source: Source, framing: Framing) -> ImageSet:
+    folder, stamp = cache_folder("images"), source.stamp()
+    if stamp is None:
+        buffer = io.BytesIO()
+        preparation = prepare(source, framing, buffer, folder)
+        buffer.seek(0)
+        return ImageSet(source.name, np.load(buffer), preparation.fingerprint)
+
+    # The stamp is not part of the key, so a changed source replaces its entry instead of adding one.
+    key = hashlib.sha256(ascii((_CACHE_VERSION, source.name, source.class_name, framing)).encode()).hexdigest()[:32]
+    array_path, notes_path = folder / f"{key}.npy", folder / f"{key}.json"
+    with FileLock(folder / f"{key}.lock"):
+        cached = _read_cache(array_path, notes_path, stamp)
+        images, preparation = cached or _fill_cache(source, framing, array_path, notes_path, stamp)
+    _report_skipped(source, preparation.skipped, notes_path)
+    return ImageSet(source.name, images, preparation.fingerprint)
+
+
+def _read_cache(array_path: Path, notes_path: Path, stamp: str) -> tuple[np.ndarray, Preparation] | None:
+    with suppress(FileNotFoundError, EOFError, ValueError):  # a missing or damaged entry is made again
+        notes = json.loads(notes_path.read_bytes())
+        if notes.pop("stamp") == stamp:
+            return np.load(array_path, mmap_mode="r"), Preparation(**notes)
+    return None
+
+
+def _fill_cache(
+    source: Source, framing: Framing, array_path: Path, notes_path: Path, stamp: str
+) -> tuple[np.ndarray, Preparation]:
+    notes_path.unlink(missing_ok=True)
+    for leftover in array_path.parent.glob(f".{array_path.stem}*{PARTIAL_SUFFIX}"):
+        leftover.unlink()
+    with atomic_write(array_path) as file:
+        preparation = prepare(source, framing, file, array_path.parent)
+    with atomic_write(notes_path) as file:
+        file.write(json.dumps({"stamp": stamp} | asdict(preparation), indent=1).encode())
+    return np.load(array_path, mmap_mode="r"), preparation
+
+
+def _report_skipped(source: Source, skipped: list[str], notes_path: Path) -> None:
+    if skipped:
+        lines = skipped[:_SKIPPED_SHOWN]
+        if len(skipped) > _SKIPPED_SHOWN:
+            lines.append(f"and {len(skipped) - _SKIPPED_SHOWN} more, all listed in {notes_path}")
+        logger.warning("Skipped %d unreadable file(s) in %s:\n  %s", len(skipped), source.name, "\n  ".join(lines))

@@ -1,0 +1,65 @@
+"""From what the user typed to the source that it names."""
+
+import logging
+import os
+import re
+import tarfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from tfgan_restart.data.arrays import Array
+from tfgan_restart.data.decoding import READABLE_SUFFIXES
+from tfgan_restart.data.files import Folder, SingleFile, Tar, Zip
+from tfgan_restart.data.source import Source
+from tfgan_restart.errors import UserError, missing_path, suggestion
+
+DIGITS = "digits"
+
+SourceLike = str | os.PathLike[str] | np.ndarray
+
+# name, name/config or name/config:1.0.0
+_DATASET_NAME = re.compile(r"(?P<name>[A-Za-z]\w*)(/[\w.-]+)?(:[\d.*]+)?")
+
+logger = logging.getLogger(__name__)
+
+
+def locate(source: SourceLike, class_name: str | None = None) -> Source:
+    if isinstance(source, np.ndarray):
+        return Array(source, class_name)
+    if source == DIGITS:
+        if Path(DIGITS).exists():
+            logger.warning("Using the built-in digits. For the folder of that name, write ./digits.")
+        return Array(Path(__file__).with_name("digits.npz"), class_name, name=DIGITS)
+    path = Path(source).expanduser()
+    if source != "" and path.exists():
+        return _at_path(path.resolve(), class_name)
+    match = _DATASET_NAME.fullmatch(source) if isinstance(source, str) else None
+    if match is None or Path(match["name"]).exists():
+        raise missing_path(path)
+
+    from tfgan_restart.data import tfds  # slow to import
+
+    known = tfds.dataset_names()
+    if match["name"] in known:
+        return tfds.Dataset(match[0], class_name)
+    nearest = suggestion(match["name"], {DIGITS, *known, *(entry.name for entry in Path().iterdir())})
+    raise UserError(f"{match[0]!r} is neither a path nor a TFDS data set.{nearest}")
+
+
+def _at_path(path: Path, class_name: str | None) -> Source:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return Folder(path, class_name)
+    if suffix in (".npy", ".npz"):
+        return Array(path, class_name)
+    if suffix in READABLE_SUFFIXES:
+        return SingleFile(path, class_name)
+    if suffix == ".zip":
+        return Zip(path, class_name)
+    if ".tar" in path.suffixes or suffix == ".tgz" or (path.is_file() and tarfile.is_tarfile(path)):
+        return Tar(path, class_name)
+    if path.is_file() and zipfile.is_zipfile(path):
+        return Zip(path, class_name)
+    raise UserError(f"{path} is not a folder, a zip, a tar or a NumPy array. Give one of those.")

@@ -1,0 +1,53 @@
+"""What every kind of image source offers."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Generator
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from tfgan_restart.data.framing import Framing
+from tfgan_restart.errors import UserError, suggestion
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An image that has yet to be decoded. A set's images are ordered by name."""
+
+    name: str
+    read: Callable[[Framing | None], Image.Image | None]  # None: it turned out to be no image
+    held_bytes: int = 0
+
+
+class Source(ABC):
+    name: str  # finds the same source again from any working folder
+    class_name: str | None
+    starts_tensorflow = False
+    count: int | None = None  # how many entries to expect, where that is cheap to know
+
+    @abstractmethod
+    def stamp(self) -> str | None:
+        """Cheap to get, and different whenever the images are. None if there is nothing to cache by."""
+
+    @abstractmethod
+    def entries(self) -> Generator[Entry, None, None]:
+        """The images of the chosen class, in any order."""
+
+
+def file_stamp(path: Path) -> str:
+    # The change time also catches tools that put the modification time back.
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def composed(name: str) -> str:
+    """macOS stores an accent apart from its letter, while people type them as one."""
+    return unicodedata.normalize("NFC", name)
+
+
+def unknown_class(class_name: str, classes: Collection[str], source: str) -> UserError:
+    if not classes:
+        return UserError(f"{source} has no classes, so the class {class_name!r} cannot be picked. Leave it out.")
+    return UserError(f"{source} has no class {class_name!r}.{suggestion(class_name, classes)}")

@@ -1,0 +1,91 @@
+"""Image data sets of TensorFlow Datasets."""
+
+import io
+import sys
+from collections.abc import Generator
+from contextlib import redirect_stdout
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import tensorflow_datasets as tfds
+from PIL import Image
+
+from tfgan_restart.data.decoding import decode
+from tfgan_restart.data.framing import Framing
+from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
+from tfgan_restart.errors import UserError, brief
+from tfgan_restart.startup import start_tensorflow
+
+
+def dataset_names() -> set[str]:
+    """Those that TFDS can download, and those prepared on this machine."""
+    folders = [Path(folder) for folder in tfds.core.utils.file_utils.list_data_dirs()]
+    prepared = {path.name for folder in folders for path in folder.glob("*/")} - {"downloads"}
+    return prepared | set(tfds.list_builders(with_community_datasets=False))
+
+
+class Dataset(Source):
+    """The `train` split, or the first split of a data set that has none."""
+
+    starts_tensorflow = True
+
+    def __init__(self, name: str, class_name: str | None) -> None:
+        self.name = name
+        self.class_name = class_name
+
+    def stamp(self) -> str:
+        return f"{self._builder.data_dir}:{file_stamp(Path(self._builder.data_dir) / 'dataset_info.json')}"
+
+    def entries(self) -> Generator[Entry, None, None]:
+        info = self._builder.info
+        image_key, label_key, label = self._select(info.features)
+        split = "train" if "train" in info.splits else next(iter(info.splits))
+        # Pillow decodes these too, so that a folder of the same files gives the same pixels.
+        examples = self._builder.as_dataset(split=split, decoders={image_key: tfds.decode.SkipDecoding()})
+        if label_key is None:
+            self.count = info.splits[split].num_examples
+        else:
+            examples = examples.filter(lambda example: example[label_key] == label)
+        for index, encoded in enumerate(examples.map(lambda example: example[image_key]).as_numpy_iterator()):
+            yield Entry(f"{index:012}", partial(_read, encoded), len(encoded))
+
+    @cached_property
+    def _builder(self) -> Any:
+        start_tensorflow()
+        try:
+            builder = tfds.builder(self.name)
+            self._select(builder.info.features)  # a mistyped class should not cost a download
+            if not builder.is_prepared():
+                with redirect_stdout(sys.stderr):
+                    builder.download_and_prepare()
+        except UserError:
+            raise
+        except Exception as error:  # each data set's own code runs here
+            remedy = "Check the name and the connection, or give --data a folder or zip of the images."
+            if self.name.startswith("celeb_a"):
+                remedy = "Get its 178 x 218 JPEGs yourself, and use --data img_align_celeba.zip --crop face."
+            raise UserError(f"TFDS could not provide {self.name} ({brief(error)}). {remedy}") from error
+        return builder
+
+    def _select(self, features: Any) -> tuple[str, str | None, int | None]:
+        """The key of the images, and the key and value of the wanted label."""
+        image_key = _key_of(features, tfds.features.Image, "image")
+        if image_key is None:
+            raise UserError(f"The TFDS data set {self.name} holds no images. Choose one that does.")
+        if self.class_name is None:
+            return image_key, None, None
+        label_key = _key_of(features, tfds.features.ClassLabel, "label")
+        classes = features[label_key].names if label_key else []
+        if self.class_name not in classes:
+            raise unknown_class(self.class_name, classes, self.name)
+        return image_key, label_key, classes.index(self.class_name)
+
+
+def _key_of(features: Any, kind: type, usual: str) -> str | None:
+    keys = sorted(key for key, feature in features.items() if isinstance(feature, kind))
+    return usual if usual in keys else next(iter(keys), None)
+
+
+def _read(encoded: bytes, framing: Framing | None) -> Image.Image:
+    return decode(io.BytesIO(encoded), framing)

@@ -1,0 +1,76 @@
+"""Errors whose message is meant for the user as it stands, and helpers that word them."""
+
+import math
+import numbers
+import operator
+import textwrap
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class UserError(ValueError):
+    """Something that the user gave cannot be used. The message says why, and what to do."""
+
+
+def suggestion(typed: str, names: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the names nearest to a mistyped one."""
+    by_lowercase = {name.lower(): name for name in sorted(names)}
+    nearest = [by_lowercase[name] for name in get_close_matches(typed.lower(), by_lowercase)]
+    if nearest:
+        return f" Did you mean {' or '.join(map(repr, nearest))}?"
+    if 0 < len(by_lowercase) <= 20:
+        return f" There are: {', '.join(by_lowercase.values())}."
+    return ""
+
+
+def missing_path(path: Path) -> UserError:
+    """Names the first part of `path` that is not there, and its nearest neighbours."""
+    missing = next((part for part in [*reversed(path.parents), path] if not part.exists()), path)
+    neighbours = [entry.name for entry in missing.parent.iterdir()] if missing.parent.is_dir() else []
+    return UserError(f"{path} does not exist.{suggestion(missing.name, neighbours)}")
+
+
+def brief(error: BaseException) -> str:
+    """Another library's error, short enough to quote within one of ours."""
+    return textwrap.shorten(str(error), 160, placeholder=" ...").rstrip(".") or type(error).__name__
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> str:
+    if value not in choices:
+        raise UserError(f"`{name}` must be one of {', '.join(choices)}. Received: {name}={value!r}")
+    return value
+
+
+def check_number(
+    name: str,
+    value: float,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    below: float | None = None,
+    at_most: float | None = None,
+    whole: bool = False,
+) -> float:
+    """Return `value` as a float if it is a finite number within the limits."""
+    comparisons = [
+        ("above", above, operator.gt),
+        ("at least", at_least, operator.ge),
+        ("below", below, operator.lt),
+        ("at most", at_most, operator.le),
+    ]
+    limits = [(words, limit, holds) for words, limit, holds in comparisons if limit is not None]
+    is_number = isinstance(value, numbers.Integral if whole else numbers.Real) and not isinstance(value, bool)
+    if not (is_number and math.isfinite(value) and all(holds(value, limit) for _, limit, holds in limits)):
+        wanted = " and ".join(f"{words} {limit}" for words, limit, _ in limits)
+        kind = "whole" if whole else "finite"
+        raise UserError(f"`{name}` must be a {kind} number, {wanted}. Received: {name}={value!r}")
+    return float(value)
+
+
+class TrainingStopped(RuntimeError):
+    """A run ended before its last step. Its last good checkpoint is intact."""
+
+    def __init__(self, message: str, exit_code: int = 1) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code

@@ -1,0 +1,34 @@
+"""Facts about this machine and its cluster that need no TensorFlow."""
+
+import json
+import os
+from pathlib import Path
+
+from tfgan_restart.errors import UserError
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which a cluster's scheduler often limits."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cpu_has_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 natively. Known on Linux only."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(info.read_text().split())
+
+
+def cluster_role() -> str | None:
+    """`"chief"` or `"worker"` where `TF_CONFIG` describes a cluster. Only the chief writes."""
+    try:
+        config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        if not config:
+            return None
+        cluster, kind, index = config["cluster"], config["task"]["type"], int(config["task"]["index"])
+        cluster[kind][index]
+    except (ValueError, LookupError, TypeError) as error:
+        raise UserError(
+            f"TF_CONFIG cannot be read ({error!r}). It needs the form "
+            '{"cluster": {"worker": ["host:port", ...]}, "task": {"type": "worker", "index": 0}}.'
+        ) from error
+    return "chief" if (kind, index) == ("chief" if "chief" in cluster else "worker", 0) else "worker"

@@ -1,0 +1,1 @@
+"""Feature networks and the scores computed from their features."""

@@ -1,0 +1,42 @@
+"""The generator that gets sampled: a moving average of the weights, with statistics to match."""
+
+from collections.abc import Iterator
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfgan_restart.seeding import Purpose, draw_latents
+
+_CALIBRATION_BATCHES = 8
+_CALIBRATION_BATCH_SIZE = 64
+
+
+def average_decay(decay: float, step: tf.Tensor) -> tf.Tensor:
+    """How much of the average survives the update of `step`, counted from zero.
+
+    Until it reaches `decay`, the average looks back over about a twentieth of the steps so far. It
+    starts at zero, so the random first weights never count and a short run does not lag.
+    """
+    step = tf.cast(step, tf.float32)
+    return tf.minimum(decay, step / (step + 20))
+
+
+def batch_norms(layer: keras.Layer) -> Iterator[keras.layers.BatchNormalization]:
+    """Every batch norm within `layer`, at any depth."""
+    return (inner for inner in layer._flatten_layers() if isinstance(inner, keras.layers.BatchNormalization))
+
+
+def calibrate(generator: keras.Model, latent_size: int, seed: int) -> None:
+    """Measure the batch-norm statistics afresh: those of the trained weights do not fit their average."""
+    norms = list(batch_norms(generator))
+    if not norms:
+        return
+    momenta = [norm.momentum for norm in norms]
+    latents = draw_latents(seed, _CALIBRATION_BATCHES * _CALIBRATION_BATCH_SIZE, latent_size, Purpose.CALIBRATION)
+    for seen, batch in enumerate(np.split(latents, _CALIBRATION_BATCHES)):
+        for norm in norms:
+            norm.momentum = seen / (seen + 1)  # makes the moving mean a plain mean over the batches
+        generator(batch, training=True)
+    for norm, momentum in zip(norms, momenta, strict=True):
+        norm.momentum = momentum

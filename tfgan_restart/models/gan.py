@@ -1,0 +1,207 @@
+"""The game between two networks, and its one train step."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfgan_restart.errors import UserError, check_number
+from tfgan_restart.models.averaging import average_decay, calibrate
+from tfgan_restart.models.losses import gradient_penalty, loss_named
+from tfgan_restart.models.networks import check_pair, copy_of, latent_size_of
+from tfgan_restart.models.shard import Shard
+from tfgan_restart.seeding import MAX_SEED, step_indices
+
+LOSS_NAMES = ("d_loss", "d_loss_real", "d_loss_fake", "g_loss")
+
+
+@keras.saving.register_keras_serializable("tfgan_restart")
+class GAN(keras.Model):
+    """Trains any generator against any discriminator.
+
+    Args:
+        generator: Maps `[N, latent]` to images in [-1, 1].
+        discriminator: Maps those images to one logit each.
+        loss: `"non-saturating"`, `"minimax"`, `"hinge"` or `"wasserstein"`, which adds the gradient penalty.
+        seed: With the step count, fixes the noise and the order of the data.
+        ema: The decay of the generator's moving average. Zero turns averaging off.
+        d_updates: Discriminator updates for each update of the generator.
+        latent_size: Needed only for a generator that has never been built.
+    """
+
+    def __init__(
+        self,
+        generator: keras.Model,
+        discriminator: keras.Model,
+        loss: str = "non-saturating",
+        seed: int = 0,
+        ema: float = 0.999,
+        d_updates: int = 1,
+        latent_size: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.generator = generator
+        self.discriminator = discriminator
+        self.loss_name = loss
+        self._objective = loss_named(loss)
+        self.seed = int(check_number("seed", seed, at_least=0, at_most=MAX_SEED, whole=True))
+        self.ema = check_number("ema", ema, at_least=0, below=1)
+        self.d_updates = int(check_number("d_updates", d_updates, at_least=1, whole=True))
+        latent_size = latent_size or latent_size_of(generator)
+        if latent_size is None:
+            raise UserError("The generator has no input shape yet. Build it, or pass `latent_size`.")
+        self.latent_size = latent_size
+        self.image_shape = check_pair(generator, discriminator, latent_size)
+        self.step = self.add_weight((), "zeros", "int64", trainable=False, name="step")
+        self.averages = [self._new_average(weight) for weight in generator.trainable_weights if ema]
+        self._means = [keras.metrics.Mean(name=name) for name in LOSS_NAMES]
+        self.built = True
+
+    def _new_average(self, weight: keras.Variable) -> keras.Variable:
+        average = self.add_weight(weight.shape, "zeros", weight.dtype, trainable=False, autocast=False)
+        average.assign(weight)
+        return average
+
+    def compile(self, g_optimizer: Any, d_optimizer: Any, **kwargs: Any) -> None:
+        """Give each player its optimizer. Other arguments go to `keras.Model.compile`."""
+        if g_optimizer is d_optimizer and not isinstance(g_optimizer, str):
+            raise UserError("`g_optimizer` and `d_optimizer` must be two objects, since each keeps its own state.")
+        super().compile(**{"optimizer": None, "jit_compile": False} | kwargs)
+        with self.distribute_strategy.scope():
+            self.g_optimizer = keras.optimizers.get(g_optimizer)
+            self.d_optimizer = keras.optimizers.get(d_optimizer)
+            self.g_optimizer.build(self.generator.trainable_weights)
+            self.d_optimizer.build(self.discriminator.trainable_weights)
+
+    def call(self, latents: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.generator(latents, training=training)
+
+    def play(self, images: tf.Tensor) -> dict[str, tf.Tensor]:
+        """One step on one replica. The losses that it returns sum over replicas to the batch's means.
+
+        `images` is `[N, d_updates, H, W, C]`, or `[N, H, W, C]` to serve every update. It is uint8,
+        or float in [-1, 1].
+        """
+        images = tf.cast(images, tf.float32) / 127.5 - 1 if images.dtype == tf.uint8 else tf.cast(images, tf.float32)
+        reals = tf.unstack(images, self.d_updates, axis=1) if images.shape.rank == 5 else [images] * self.d_updates
+        shard = Shard(images, self.seed, tf.convert_to_tensor(self.step))
+
+        for real in reals[:-1]:
+            self._update_discriminator(real, self._generate(shard), shard)
+        # One pass of the generator serves the last discriminator update and its own.
+        with _tape_for(self.generator) as tape:
+            fake = self._generate(shard)
+            with tape.stop_recording():
+                losses = self._update_discriminator(reals[-1], tf.stop_gradient(fake), shard)
+            losses["g_loss"] = shard.mean(self._objective.generator(self._judge(fake)))
+            total = self.g_optimizer.scale_loss(losses["g_loss"] + _regularisation(self.generator, shard))
+        _descend(self.g_optimizer, self.generator, tape, total)
+
+        if self.ema:
+            share = 1 - average_decay(self.ema, self.step)
+            for average, weight in zip(self.averages, self.generator.trainable_weights, strict=True):
+                average.value.assign_add(tf.cast(share, weight.dtype) * (weight - average))
+        self.step.assign_add(1)
+        return losses
+
+    def _update_discriminator(self, real: tf.Tensor, fake: tf.Tensor, shard: Shard) -> dict[str, tf.Tensor]:
+        with _tape_for(self.discriminator) as tape:
+            # Two passes, so that batch norm never mixes real images with generated ones.
+            on_real = shard.mean(self._objective.real(self._judge(real)))
+            on_fake = shard.mean(self._objective.fake(self._judge(fake)))
+            loss = on_real + on_fake
+            if self._objective.penalty:
+                penalties = gradient_penalty(self._judge, real, fake, shard.uniform())
+                loss += self._objective.penalty * shard.mean(penalties)
+            total = self.d_optimizer.scale_loss(loss + _regularisation(self.discriminator, shard))
+        _descend(self.d_optimizer, self.discriminator, tape, total)
+        return {"d_loss": loss, "d_loss_real": on_real, "d_loss_fake": on_fake}
+
+    def _generate(self, shard: Shard) -> tf.Tensor:
+        return tf.cast(self.generator(shard.normal(self.latent_size), training=True), tf.float32)
+
+    def _judge(self, images: tf.Tensor) -> tf.Tensor:
+        return tf.cast(self.discriminator(images, training=True), tf.float32)
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        images, _, _ = keras.utils.unpack_x_y_sample_weight(data)
+        losses = self.play(images)
+        for mean in self._means:
+            mean.update_state(losses[mean.name] * self.distribute_strategy.num_replicas_in_sync)
+        return {mean.name: mean.result() for mean in self._means}
+
+    def fit(self, x: Any, *, batch_size: int | None = None, **kwargs: Any) -> keras.callbacks.History:
+        """Train on an array of images, in the order that the seed fixes, or on a data set of batches."""
+        if not (isinstance(x, np.ndarray) or tf.is_tensor(x)):
+            return super().fit(x, batch_size=batch_size, **kwargs)
+        images, size = np.asarray(x), batch_size or 64
+        if images.shape[1:] != tuple(self.image_shape) or not len(images):
+            raise UserError(f"The generator gives images of {self.image_shape}, but the array is {images.shape}.")
+        if images.dtype != np.uint8 and not np.abs(images).max() <= 1.001:
+            raise UserError(f"Images must be uint8, or float in [-1, 1]. These reach {np.abs(images).max()}.")
+
+        def gather(step: np.int64) -> np.ndarray:
+            return images[step_indices(self.seed, int(step), len(images), size, self.d_updates)]
+
+        shape = (size, self.d_updates, *self.image_shape)
+        batches = tf.data.Dataset.counter(int(self.step.numpy())).map(
+            lambda step: tf.ensure_shape(tf.numpy_function(gather, [step], images.dtype), shape)
+        )
+        defaults = {"steps_per_epoch": math.ceil(len(images) / (size * self.d_updates)), "shuffle": False}
+        return super().fit(batches, **defaults | kwargs)
+
+    def averaged_generator(self, into: keras.Model | None = None) -> keras.Model:
+        """The generator to sample and keep: averaged weights, with batch-norm statistics that fit them.
+
+        It is a new network, unless `into` gives one of the same layers to fill.
+        """
+        target = into or copy_of(self.generator)
+        target.set_weights(self.generator.get_weights())
+        if self.ema:
+            for weight, average in zip(target.trainable_weights, self.averages, strict=True):
+                weight.assign(average.numpy())
+        calibrate(target, self.latent_size, self.seed)
+        return target
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "generator": keras.saving.serialize_keras_object(self.generator),
+            "discriminator": keras.saving.serialize_keras_object(self.discriminator),
+            "loss": self.loss_name,
+            "seed": self.seed,
+            "ema": self.ema,
+            "d_updates": self.d_updates,
+            "latent_size": self.latent_size,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "GAN":
+        return cls(**keras.saving.deserialize_keras_object(config))
+
+    def get_compile_config(self) -> dict[str, Any]:
+        names = ("g_optimizer", "d_optimizer") if self.compiled else ()
+        return {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in names}
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+
+
+def _tape_for(network: keras.Model) -> tf.GradientTape:
+    """A tape that spends nothing on the other player's weights."""
+    tape = tf.GradientTape(watch_accessed_variables=False)
+    with tape:
+        tape.watch([weight.value for weight in network.trainable_weights])
+    return tape
+
+
+def _regularisation(network: keras.Model, shard: Shard) -> tf.Tensor:
+    return sum(tf.cast(loss, tf.float32) for loss in network.losses) / shard.replicas
+
+
+def _descend(optimizer: keras.Optimizer, network: keras.Model, tape: tf.GradientTape, loss: tf.Tensor) -> None:
+    weights = network.trainable_weights
+    optimizer.apply(tape.gradient(loss, weights), weights)

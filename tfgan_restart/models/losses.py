@@ -1,0 +1,52 @@
+"""What each player minimises, as one value for each image."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from tfgan_restart.errors import check_choice
+from tfgan_restart.models.catalog import LOSSES
+
+OfTensor = Callable[[tf.Tensor], tf.Tensor]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Three functions of the discriminator's logits, and the gradient penalty's usual weight."""
+
+    real: OfTensor
+    fake: OfTensor
+    generator: OfTensor
+    penalty: float = 0.0
+
+
+# With D = sigmoid(logit), softplus(-logit) is -log(D) and softplus(logit) is -log(1 - D).
+NON_SATURATING = Loss(
+    real=lambda logit: tf.nn.softplus(-logit),
+    fake=lambda logit: tf.nn.softplus(logit),
+    generator=lambda logit: tf.nn.softplus(-logit),
+)
+MINIMAX = Loss(NON_SATURATING.real, NON_SATURATING.fake, generator=lambda logit: -tf.nn.softplus(logit))
+HINGE = Loss(
+    real=lambda logit: tf.nn.relu(1 - logit),
+    fake=lambda logit: tf.nn.relu(1 + logit),
+    generator=tf.negative,
+)
+WASSERSTEIN = Loss(real=tf.negative, fake=tf.identity, generator=tf.negative, penalty=10.0)
+
+
+def loss_named(name: str) -> Loss:
+    return globals()[check_choice("loss", name, LOSSES).upper().replace("-", "_")]
+
+
+def gradient_penalty(critic: OfTensor, real: tf.Tensor, fake: tf.Tensor, mix: tf.Tensor) -> tf.Tensor:
+    """`(|grad critic| - 1)**2` at the point `mix` of the way along each pair (Gulrajani et al., 2017)."""
+    between = real + mix[:, None, None, None] * (fake - real)
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(between)
+        scores = critic(between)
+    gradient = tape.gradient(scores, between)
+    # The square root has no finite slope at zero.
+    norm = tf.sqrt(tf.reduce_sum(tf.square(gradient), axis=(1, 2, 3)) + 1e-12)
+    return tf.square(norm - 1)

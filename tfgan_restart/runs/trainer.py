@@ -1,0 +1,114 @@
+"""The GAN on its devices: one compiled step, and the state that a checkpoint holds."""
+
+import time
+import zlib
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfgan_restart.errors import UserError
+from tfgan_restart.models.gan import GAN, LOSS_NAMES
+from tfgan_restart.models.networks import check_pair, copy_of
+from tfgan_restart.models.training_form import training_form
+from tfgan_restart.optim.conjugate_gradient import ConjugateGradient
+from tfgan_restart.runs.architecture import ROLES, Networks
+from tfgan_restart.runs.checkpoints import State
+from tfgan_restart.runs.devices import Devices
+from tfgan_restart.runs.players import players
+from tfgan_restart.runs.settings import Settings
+from tfgan_restart.seeding import step_indices
+
+_PACE_STEPS = 4
+
+
+class Trainer:
+    def __init__(self, settings: Settings, devices: Devices, networks: Networks, images: np.ndarray) -> None:
+        self._settings, self._strategy, self._images = settings, devices.strategy, images
+        shape = check_pair(networks["generator"], networks["discriminator"], settings.latent_size)
+        if images.shape[1:] not in (shape, (*shape[:2], 1)):
+            raise UserError(f"The generator gives images of {shape}, but the data has {images.shape[1:]}.")
+        self._channels = shape[2]
+        self.sampled = copy_of(networks["generator"])  # plain float32, outside the strategy
+        with self._strategy.scope():
+            self.gan = GAN(
+                *(training_form(networks[role], settings.precision) for role in ROLES),
+                loss=settings.loss,
+                seed=settings.seed,
+                ema=settings.ema,
+                d_updates=settings.d_updates,
+                latent_size=settings.latent_size,
+            )
+            self.gan.compile(*(player.optimizer() for player in players(settings)))
+        self._optimizers = {"d": self.gan.d_optimizer, "g": self.gan.g_optimizer}
+        self._conjugate = {key: o for key, o in self._optimizers.items() if isinstance(o, ConjugateGradient)}
+        self.columns = [*LOSS_NAMES, "d_rate", "g_rate"]
+        self.columns += [f"{player}_{name}" for player in self._conjugate for name in ("beta", "clipped")]
+        self._play = tf.function(self.gan.play, jit_compile=True, autograph=False) if devices.xla else self.gan.play
+        self._compiled_step = tf.function(self._distributed_step)
+        self.step = 0
+
+    def advance(self, want_stop: bool = False) -> tuple[dict[str, float], bool]:
+        """Take a step. Returns its row of metrics, and whether any worker wants to stop after it."""
+        settings = self._settings
+        indices = step_indices(settings.seed, self.step, len(self._images), settings.batch_size, settings.d_updates)
+        stop, *values = self._compiled_step(self._images[indices], np.float32(want_stop)).numpy().tolist()
+        self.step += 1
+        return dict(zip(self.columns, values, strict=True)), stop > 0
+
+    def _distributed_step(self, images: tf.Tensor, want_stop: tf.Tensor) -> tf.Tensor:
+        def on_replica() -> tf.Tensor:
+            context = tf.distribute.get_replica_context()
+            parts = tf.reshape(images, (context.num_replicas_in_sync, -1, *images.shape[1:]))
+            own = tf.gather(parts, context.replica_id_in_sync_group)
+            losses = self._play(tf.broadcast_to(own, (*own.shape[:-1], self._channels)))
+            return tf.stack([want_stop, *(losses[name] for name in LOSS_NAMES)])
+
+        rates = [tf.convert_to_tensor(optimizer.learning_rate) for optimizer in self._optimizers.values()]
+        sums = self._strategy.reduce("SUM", self._strategy.run(on_replica), axis=None)
+        betas = [tf.convert_to_tensor(v) for o in self._conjugate.values() for v in (o.beta, o.clipped)]
+        return tf.concat([sums, tf.stack(rates + betas)], axis=0)
+
+    def update_sampled(self) -> None:
+        self.gan.averaged_generator(into=self.sampled)
+
+    def state(self) -> State:
+        return {part: [variable.numpy() for variable in variables] for part, variables in self._variables().items()}
+
+    def restore(self, step: int, state: State) -> None:
+        for part, variables in self._variables().items():
+            if [tuple(v.shape) for v in variables] != [array.shape for array in state[part]]:
+                raise UserError(f"The checkpoint's {part} does not fit the run's settings. Restore its config.toml.")
+            for variable, array in zip(variables, state[part], strict=True):
+                variable.assign(array)
+        self.gan.step.assign(step)
+        self.step = step
+
+    def pace(self) -> float:
+        """Seconds for a step, from a few that are then undone."""
+        step, state = self.step, self.state()
+        times = []
+        for _ in range(_PACE_STEPS):
+            start = time.perf_counter()
+            self.advance()
+            times.append(time.perf_counter() - start)
+        self.restore(step, state)
+        return min(times)
+
+    def all_workers_have(self, text: str) -> bool:
+        checksum = tf.constant([zlib.crc32(text.encode())], tf.int64)
+        checksums = self._strategy.gather(self._strategy.run(lambda: tf.identity(checksum)), axis=0)
+        return len(set(checksums.numpy())) == 1
+
+    def _variables(self) -> dict[str, list[keras.Variable]]:
+        gan = self.gan
+        networks = (gan.generator, gan.discriminator)
+        weights = {id(weight) for network in networks for weight in network.weights}
+        return {
+            "generator": gan.generator.weights,
+            "discriminator": gan.discriminator.weights,
+            "layer_seeds": [v for network in networks for v in network.variables if id(v) not in weights],
+            "average": list(gan.averages),
+            "g_optimizer": gan.g_optimizer.variables,
+            "d_optimizer": gan.d_optimizer.variables,
+        }
