@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 from tfgan_restart.errors import UserError
 
@@ -10,12 +9,6 @@ from tfgan_restart.errors import UserError
 def usable_cores() -> int:
     """The cores that this process may run on, which a cluster's scheduler often limits."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def cpu_has_bfloat16() -> bool:
-    """Whether the processor multiplies bfloat16 natively. Known on Linux only."""
-    info = Path("/proc/cpuinfo")
-    return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(info.read_text().split())
 
 
 def cluster_role() -> str | None:

@@ -77,8 +77,10 @@ class SpectralConv2D(_SpectralLayer):
         self._add_weights(self.kernel_size, self.kernel_size, input_shape[-1])
 
     def call(self, inputs: tf.Tensor, training: bool | None = False) -> tf.Tensor:
-        kernel = self.normalised_kernel(training)
-        return self._add_bias(tf.nn.conv2d(inputs, kernel, self.strides, self.padding.upper()))
+        return self._add_bias(self.convolution_op(inputs, self.normalised_kernel(training)))
+
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        return tf.nn.conv2d(inputs, kernel, self.strides, self.padding.upper())
 
     def get_config(self) -> dict[str, Any]:
         own = {"kernel_size": self.kernel_size, "strides": self.strides, "padding": self.padding}

@@ -38,7 +38,7 @@ PAPER = {
 }
 
 # Sized for about three minutes on two cores, with no download.
-DEMO = {"width": 24, "steps": 4000, "batch_size": 32, "monitor_every": 0}
+DEMO = {"width": 24, "steps": 5000, "batch_size": 32, "monitor_every": 0}
 
 _PLAIN_RATE = 5e-3  # for SGD and CG: the top of the CG paper's grid
 _MOMENTUM_RATE = 1e-3

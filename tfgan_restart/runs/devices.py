@@ -7,7 +7,7 @@ from functools import cache
 import tensorflow as tf
 
 from tfgan_restart.errors import UserError
-from tfgan_restart.hardware import cluster_role, cpu_has_bfloat16, usable_cores
+from tfgan_restart.hardware import cluster_role, usable_cores
 from tfgan_restart.runs.planning import check_batch_divides
 from tfgan_restart.runs.settings import Settings
 
@@ -16,8 +16,12 @@ from tfgan_restart.runs.settings import Settings
 class Devices:
     strategy: tf.distribute.Strategy
     settings: Settings  # with the hardware's choices made
-    description: str
+    kind: str
     xla: bool
+
+    def __str__(self) -> str:
+        count = self.strategy.num_replicas_in_sync
+        return f"{self.kind if count == 1 else f'{count} {self.kind} replicas'}, {self.settings.precision}"
 
 
 def open_devices(settings: Settings) -> Devices:
@@ -52,11 +56,11 @@ def open_devices(settings: Settings) -> Devices:
 
     precision = settings.precision
     if precision == "auto":
-        native = all(map(_gpu_has_bfloat16, gpus[:replicas])) if gpus else cpu_has_bfloat16()
-        precision = "bfloat16" if native else "float32"
+        # A CPU keeps float32, which the fast convolutions need.
+        precision = "bfloat16" if gpus and all(map(_gpu_has_bfloat16, gpus[:replicas])) else "float32"
     # An automatic choice of XLA stays automatic, so that the run resumes on other hardware.
     chosen = settings.replace(replicas=replicas, threads=threads, precision=precision)
-    return Devices(strategy, chosen, f"{strategy.num_replicas_in_sync} {kind} replica(s), {precision}", xla)
+    return Devices(strategy, chosen, kind, xla)
 
 
 # A second strategy over the same devices would clash with the first one's collective operations.

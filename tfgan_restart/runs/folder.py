@@ -96,7 +96,8 @@ class Run:
     def check_vacant(self) -> None:
         if self.exists():
             raise UserError(
-                f"{self.path} already holds a run. Choose another --out, or go on with: {self.command('train --resume')}"
+                f"{self.path} already holds a run. Choose another --out, or go on with: "
+                f"{self.command('train --resume')}"
             )
         if not (is_vacant(self.path) or self._never_started()):
             raise UserError(f"{self.path} already exists and is not an empty folder. Choose another --out.")

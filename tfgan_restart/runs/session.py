@@ -64,7 +64,7 @@ def carry_out(plan: Plan, own: Networks) -> Run:
             recorder = stack.enter_context(Recorder(run, config, trainer, monitor, images, seconds))
             logger.info(
                 "Training %s on %s images of %s px (%s) in %s",
-                *(settings.model, f"{len(images):,}", settings.image_size, devices.description, run.path),
+                *(settings.model, f"{len(images):,}", settings.image_size, devices, run.path),
             )
         _loop(run, trainer, recorder, settings.steps, stop)
 

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfgan_restart.errors import UserError
+from tfgan_restart.models import fast_layers
 from tfgan_restart.models.gan import GAN, LOSS_NAMES
 from tfgan_restart.models.networks import check_pair, copy_of
 from tfgan_restart.models.training_form import training_form
@@ -30,9 +31,10 @@ class Trainer:
             raise UserError(f"The generator gives images of {shape}, but the data has {images.shape[1:]}.")
         self._channels = shape[2]
         self.sampled = copy_of(networks["generator"])  # plain float32, outside the strategy
+        stand_ins = fast_layers.EVERYWHERE if devices.kind == "GPU" else fast_layers.ON_CPU
         with self._strategy.scope():
             self.gan = GAN(
-                *(training_form(networks[role], settings.precision) for role in ROLES),
+                *(training_form(networks[role], settings.precision, stand_ins) for role in ROLES),
                 loss=settings.loss,
                 seed=settings.seed,
                 ema=settings.ema,
@@ -45,7 +47,7 @@ class Trainer:
         self.columns = [*LOSS_NAMES, "d_rate", "g_rate"]
         self.columns += [f"{player}_{name}" for player in self._conjugate for name in ("beta", "clipped")]
         self._play = tf.function(self.gan.play, jit_compile=True, autograph=False) if devices.xla else self.gan.play
-        self._compiled_step = tf.function(self._distributed_step)
+        self._compiled_step = tf.function(self._distributed_step, autograph=False)
         self.step = 0
 
     def advance(self, want_stop: bool = False) -> tuple[dict[str, float], bool]:

@@ -1,0 +1,71 @@
+"""Stand-ins for Keras layers while training: the same weights and results, in less time."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+from keras import layers
+
+from tfgan_restart.models import winograd
+from tfgan_restart.models.spectral_norm import SpectralConv2D
+
+
+class FusedBatchNormalization(layers.BatchNormalization):
+    """One kernel in place of a dozen passes over the activations."""
+
+    def call(self, inputs: tf.Tensor, training: bool | None = None, mask: tf.Tensor | None = None) -> tf.Tensor:
+        usual = self.scale and self.center and not self.renorm and self.axis in (-1, 3) and inputs.shape.rank == 4
+        if not (usual and training and self.trainable and mask is None and not self.synchronized):
+            return super().call(inputs, training, mask)
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+            tf.cast(inputs, self.compute_dtype), self.gamma.value, self.beta.value, epsilon=self.epsilon
+        )
+        count = tf.cast(tf.size(inputs) // inputs.shape[3], tf.float32)
+        variance *= (count - 1) / count  # the kernel reports the unbiased variance, and Keras keeps the other
+        for moving, batch in [(self.moving_mean, mean), (self.moving_variance, variance)]:
+            moving.assign(self.momentum * moving + (1 - self.momentum) * batch)
+        return outputs
+
+
+class WinogradConv2D(layers.Conv2D):
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        if _is_plain(self) and _pays(self, inputs, shrink=2):
+            return winograd.convolve(inputs, tf.convert_to_tensor(kernel))
+        return super().convolution_op(inputs, kernel)
+
+
+class WinogradSpectralConv2D(SpectralConv2D):
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        if self.strides == 2 and _pays(self, inputs, shrink=2):
+            return winograd.convolve(inputs, kernel)
+        return super().convolution_op(inputs, kernel)
+
+
+class WinogradConv2DTranspose(layers.Conv2DTranspose):
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        if not (_is_plain(self) and self.output_padding is None and _pays(self, inputs, shrink=1)):
+            return super().call(inputs)
+        outputs = winograd.convolve_transposed(inputs, tf.convert_to_tensor(self.kernel))
+        return self.activation(tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs)
+
+
+def _is_plain(layer: Any) -> bool:
+    options = tuple(layer.strides), tuple(layer.dilation_rate), layer.data_format, getattr(layer, "groups", 1)
+    return options == ((2, 2), (1, 1), "channels_last", 1)
+
+
+def _pays(layer: Any, inputs: tf.Tensor, shrink: int) -> bool:
+    _, height, width, _ = inputs.shape
+    kernel_shape = tuple(layer.kernel.shape)
+    # In bfloat16 the transforms would lose most of the digits.
+    fits = kernel_shape[:2] == (4, 4) and layer.padding == "same" and inputs.dtype == tf.float32 and height and width
+    return bool(fits) and winograd.pays((math.ceil(height / shrink), math.ceil(width / shrink)), kernel_shape)
+
+
+# By the class that each replaces. GPU libraries choose their own convolution algorithms.
+EVERYWHERE = {layers.BatchNormalization: FusedBatchNormalization}
+ON_CPU = EVERYWHERE | {
+    layers.Conv2D: WinogradConv2D,
+    layers.Conv2DTranspose: WinogradConv2DTranspose,
+    SpectralConv2D: WinogradSpectralConv2D,
+}
