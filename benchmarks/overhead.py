@@ -3,6 +3,7 @@
 python benchmarks/overhead.py --data cifar10 --steps 4000
 """
 
+import os
 import sys
 import time
 from collections import Counter
@@ -23,6 +24,7 @@ def private_megabytes() -> float:
 
 
 def main() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     start_tensorflow()
     from tfgan_restart.runs.monitoring import Monitor
     from tfgan_restart.runs.recorder import Recorder

@@ -1,6 +1,7 @@
 """The same DCGAN in PyTorch, with the savings that a careful user would make."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -55,6 +56,6 @@ def _generator(channels: list[int]) -> nn.Sequential:
 
 def _discriminator(channels: list[int]) -> nn.Sequential:
     layers = [nn.Conv2d(channels[0], channels[1], 4, 2, 1), nn.LeakyReLU(0.2, True)]
-    for narrow, wide in zip(channels[1:-1], channels[2:], strict=True):
+    for narrow, wide in pairwise(channels[1:]):
         layers += [nn.Conv2d(narrow, wide, 4, 2, 1, bias=False), nn.BatchNorm2d(wide), nn.LeakyReLU(0.2, True)]
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(16 * channels[-1], 1))

@@ -40,7 +40,7 @@ def load_quick(path: Path | None) -> FeatureNetwork:
 
 
 def read_weights(path: Path | None) -> dict[str, np.ndarray]:
-    path = path or _download()
+    path = path or download()
     if path.is_dir():
         path /= _FILE
     if not path.is_file() or file_digest(path) != _DIGEST:
@@ -48,7 +48,7 @@ def read_weights(path: Path | None) -> dict[str, np.ndarray]:
     return load_file(path)
 
 
-def _download() -> Path:
+def download() -> Path:
     cached = huggingface_hub.try_to_load_from_cache(REPOSITORY, _FILE, revision=REVISION)
     if isinstance(cached, str):
         return Path(cached)

@@ -27,6 +27,21 @@ class FusedBatchNormalization(layers.BatchNormalization):
         return outputs
 
 
+class FusableLeakyReLU(layers.LeakyReLU):
+    """Takes its gradient from its output, which has the input's sign.
+
+    With the stock gradient, TensorFlow fuses the input away, logs an error, and drops all its fusions.
+    """
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        @tf.custom_gradient
+        def rectify(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
+            y = tf.nn.leaky_relu(x, self.negative_slope)
+            return y, lambda dy: tf.raw_ops.LeakyReluGrad(gradients=dy, features=y, alpha=self.negative_slope)
+
+        return rectify(inputs)
+
+
 class WinogradConv2D(layers.Conv2D):
     def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         if _is_plain(self) and _pays(self, inputs, shrink=2):
@@ -65,6 +80,7 @@ def _pays(layer: Any, inputs: tf.Tensor, shrink: int) -> bool:
 # By the class that each replaces. GPU libraries choose their own convolution algorithms.
 EVERYWHERE = {layers.BatchNormalization: FusedBatchNormalization}
 ON_CPU = EVERYWHERE | {
+    layers.LeakyReLU: FusableLeakyReLU,
     layers.Conv2D: WinogradConv2D,
     layers.Conv2DTranspose: WinogradConv2DTranspose,
     SpectralConv2D: WinogradSpectralConv2D,

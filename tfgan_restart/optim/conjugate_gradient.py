@@ -67,10 +67,15 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         self.beta = self.add_variable((), name="beta")
         self.clipped = self.add_variable((), name="clipped")
 
+    def apply(self, grads: Vector, trainable_variables: list[keras.Variable] | None = None) -> None:
+        # An embedding's rows keep moving when a batch leaves them out, so its gradient must be dense. That
+        # comes first, or Keras would clip each use of a repeated token by itself.
+        super().apply([g if g is None else ops.add(g, 0) for g in grads], trainable_variables)
+
     def _backend_update_step(self, grads: Vector, variables: list[keras.Variable], rate: Tensor) -> None:
         # The public `update_step` sees one variable at a time. This is the one hook that sees all
         # gradients after clipping, accumulation and loss unscaling.
-        grads = self._dense_sum_over_replicas(grads, variables)
+        grads = self._sum_over_replicas(grads, variables)
         if self.scope == "network":
             wanted = [self._move(grads, variables, rate)]
         else:
@@ -81,14 +86,10 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         self.assign(self.beta, ops.mean(self._limit(betas)))
         self.assign(self.clipped, ops.mean(betas > self.max_beta))
 
-    def _dense_sum_over_replicas(self, grads: Vector, variables: list[keras.Variable]) -> Vector:
+    def _sum_over_replicas(self, grads: Vector, variables: list[keras.Variable]) -> Vector:
         if keras.backend.backend() != "tensorflow":
             return grads
-        import tensorflow as tf
-
-        # An embedding's rows keep moving along their direction even when a batch leaves them out.
-        pairs = [(tf.convert_to_tensor(g), v) for g, v in zip(grads, variables, strict=True)]
-        return [g for g, _ in self._all_reduce_sum_gradients(pairs)]
+        return [g for g, _ in self._all_reduce_sum_gradients(list(zip(grads, variables, strict=True)))]
 
     def _move(self, grads: Vector, variables: list[keras.Variable], rate: Tensor) -> Tensor:
         """Update variables that share one beta, and return that beta before its clip."""

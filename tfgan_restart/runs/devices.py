@@ -51,7 +51,7 @@ def open_devices(settings: Settings) -> Devices:
     elif xla:  # mirroring steps out of the replica to apply gradients, which a compiled function cannot
         strategy = tf.distribute.get_strategy()
     else:
-        strategy = _mirrored_strategy(tuple(f"/{kind}:{index}" for index in range(replicas)))
+        strategy = mirrored_strategy(tuple(f"/{kind}:{index}" for index in range(replicas)))
     check_batch_divides(settings, strategy.num_replicas_in_sync)
 
     precision = settings.precision
@@ -65,7 +65,7 @@ def open_devices(settings: Settings) -> Devices:
 
 # A second strategy over the same devices would clash with the first one's collective operations.
 @cache
-def _mirrored_strategy(devices: tuple[str, ...]) -> tf.distribute.Strategy:
+def mirrored_strategy(devices: tuple[str, ...]) -> tf.distribute.Strategy:
     return tf.distribute.MirroredStrategy(list(devices))
 
 

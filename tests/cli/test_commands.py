@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from tests.helpers import TINY, flags, invoke, launch, python
+
+MISTAKES = {
+    "train --model dcgna": "Did you mean 'dcgan'",
+    "train --d-rate fast": "--d-rate",
+    "train --d-rate nan": "finite",
+    "train --d-rate 1e40": "overflow",
+    "train --image-size 512": "from 16 to 128",
+    "train --period soon": "40epochs",
+    "train --stepz 3": "--steps",
+    "train --replicas 3": "does not divide",
+    "train --class eleven": "no class 'eleven'",
+    "train --data ./nowhere": "does not exist",
+    "train --config nowhere.toml": "does not exist",
+    "train --resume .": "is not a run",
+    "sample nowhere": "does not exist",
+    "sample . --out grid.jpg": ".png, .npz or .gif",
+    "sample . --count 5000": "at most 4,096",
+    "export .": "is not a run",
+    "evaluate digits": "--data",
+}
+
+
+@pytest.mark.parametrize(("words", "cause"), MISTAKES.items())
+def test_a_mistake_gets_its_cause_on_standard_error(words, cause, tmp_path):
+    result = invoke(*words.split())
+    assert result.exit_code != 0
+    assert cause in result.stderr.splitlines()[-1]
+    assert not result.stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_and_mistakes_never_import_tensorflow():
+    commands = ["--help", *(f"{name} --help" for name in ("train", "sample", "evaluate", "export")), *MISTAKES]
+    loaded = python(
+        "import json, sys\n"
+        "from click.testing import CliRunner\n"
+        "from tfgan_restart.cli import main\n"
+        f"for words in {commands}: CliRunner().invoke(main, words.split(), catch_exceptions=False)\n"
+        "print(json.dumps(list(sys.modules)))"
+    )
+    assert not {"tensorflow", "keras", "matplotlib"} & set(json.loads(loaded))
+
+
+def test_help_is_grouped_by_topic():
+    headings = [line for line in invoke("train", "--help").stdout.splitlines() if line[:1].isalpha() and ":" in line]
+    assert headings[1:4] == ["Run:", "Data:", "Model:"]
+
+
+def test_training_prints_none_of_tensorflows_noise(monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
+    process = launch("train", *flags(**TINY))
+    _, notices = process.communicate()
+    assert process.returncode == 0
+    assert all(line.startswith("Training") for line in notices.splitlines() if line), notices
+    assert "d_rate" in notices

@@ -1,0 +1,145 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.helpers import python, small_networks
+from tfgan_restart import GAN, ConjugateGradient, RestartSchedule, load_images, train
+from tfgan_restart.models.blueprint import Blueprint
+from tfgan_restart.models.shard import Shard
+from tfgan_restart.runs.checkpoints import load_last
+from tfgan_restart.runs.devices import mirrored_strategy
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.seeding import step_indices
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (20, 16, 16, 3), np.uint8)
+
+
+def compiled(networks=None, rate=0.1, **options):
+    gan = GAN(*(networks or small_networks()), **options)
+    gan.compile(g_optimizer=keras.optimizers.SGD(rate), d_optimizer=ConjugateGradient(RestartSchedule(rate, 4)))
+    return gan
+
+
+def test_a_step_matches_the_gradients_worked_by_hand():
+    """The generator gives the constant b, and the discriminator scores x as w * x."""
+    layers, constant = keras.layers, keras.initializers.Constant
+    dense = layers.Dense(1, kernel_initializer="zeros", bias_initializer=constant(-0.5))
+    generator = keras.Sequential([keras.Input((1,)), dense, layers.Reshape((1, 1, 1))])
+    scorer = layers.Dense(1, use_bias=False, kernel_initializer=constant(2.0))
+    gan = compiled(
+        (generator, keras.Sequential([keras.Input((1, 1, 1)), layers.Flatten(), scorer])), loss="wasserstein"
+    )
+    losses = gan.play(tf.fill((4, 1, 1, 1), 0.25))
+    w = 2 - 0.1 * (-0.25 - 0.5 + 10 * 2 * (2 - 1))
+    expected = {"d_loss": -0.5 - 1 + 10, "d_loss_real": -0.5, "d_loss_fake": -1, "g_loss": 0.5 * w}
+    assert {name: float(value) for name, value in losses.items()} == pytest.approx(expected, abs=1e-5)
+    assert float(dense.bias[0]) == pytest.approx(-0.5 + 0.1 * w, abs=1e-6)
+
+
+def test_fit_learns_the_shape_of_a_digit():
+    zeros = load_images("digits", 16, class_name="0")
+    gan = GAN(*Blueprint((16, 16, 1), 8, 8).build("dcgan"))
+    gan.compile(g_optimizer=keras.optimizers.Adam(2e-3, 0.5), d_optimizer=keras.optimizers.Adam(2e-3, 0.5))
+
+    def likeness():
+        images = gan.averaged_generator()(np.random.default_rng(0).normal(size=(200, 8)))
+        return np.corrcoef(np.mean(images, axis=0).ravel(), zeros.mean(axis=0).ravel())[0, 1]
+
+    assert likeness() < 0.3
+    history = gan.fit(zeros / 127.5 - 1, batch_size=16, epochs=10, verbose=0)
+    assert set(history.history) == {"d_loss", "d_loss_real", "d_loss_fake", "g_loss"}
+    assert likeness() > 0.9
+
+
+def test_fit_and_train_take_the_same_steps(photos):
+    gan = compiled(seed=3, d_updates=2)
+    for _ in range(2):
+        gan.fit(load_images(photos, 16), batch_size=4, verbose=0)
+    assert (int(gan.step), int(gan.d_optimizer.iterations)) == (6, 12)
+    optimizers = {"g_optimizer": "sgd", "d_optimizer": "cg-fr", "g_rate": 0.1, "d_rate": 0.1, "period": 2}
+    run = train("run", *small_networks(), data=photos, steps=6, batch_size=4, seed=3, d_updates=2, **optimizers)
+    for stored, fitted in zip(
+        load_last(Run(run)).state["sampled"], gan.averaged_generator().get_weights(), strict=True
+    ):
+        np.testing.assert_allclose(stored, fitted, atol=1e-5)
+
+
+def test_fit_on_two_replicas_equals_one_even_with_an_uneven_last_batch():
+    def fitted():
+        generator, discriminator = small_networks()
+        generator.layers[1].synchronized = True
+        gan = compiled((generator, discriminator), loss="wasserstein", rate=0.01)
+        labelled = tf.data.Dataset.from_tensor_slices((IMAGES[:19], np.zeros(19))).batch(8)
+        return gan.fit(labelled, verbose=0, shuffle=False).history, gan.get_weights()
+
+    history, weights = fitted()
+    with mirrored_strategy(("/CPU:0", "/CPU:1")).scope():
+        mirrored_history, mirrored_weights = fitted()
+    assert mirrored_history["d_loss"] == pytest.approx(history["d_loss"], rel=1e-4)
+    for a, b in zip(mirrored_weights, weights, strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-5)
+
+
+def test_no_noise_is_shared_between_replicas_steps_seeds_or_draws():
+    strategy = mirrored_strategy(("/CPU:0", "/CPU:1"))
+
+    def draw():
+        shards = [Shard(tf.zeros(3), seed, tf.constant(step, tf.int64)) for seed in (0, 1) for step in (0, 1)]
+        return tf.stack([shard.normal(2) for shard in shards for _ in range(2)])
+
+    noise = np.array(strategy.experimental_local_results(tf.function(lambda: strategy.run(draw))()))
+    assert len(np.unique(noise)) == noise.size == 96
+
+
+def test_each_epoch_holds_every_image_once():
+    stream = np.concatenate([step_indices(1, step, 10, batch_size=3, d_updates=2).T.ravel() for step in range(5)])
+    epochs = stream.reshape(3, 10)
+    assert (np.sort(epochs) == np.arange(10)).all()
+    assert len({tuple(epoch) for epoch in epochs}) == 3
+
+
+def test_the_average_forgets_the_first_weights_and_then_follows_its_decay():
+    gan, batch = compiled(ema=0.01), tf.constant(IMAGES)
+    kernel = gan.generator.trainable_weights[0]
+    gan.play(batch)
+    first = kernel.numpy()
+    np.testing.assert_allclose(gan.averaged_generator().get_weights()[0], first, atol=1e-7)
+    gan.step.assign(10**6)
+    gan.ema = 0.75
+    gan.play(batch)
+    assert not np.allclose(kernel, first)
+    np.testing.assert_allclose(gan.averaged_generator().get_weights()[0], 0.75 * first + 0.25 * kernel, atol=1e-6)
+
+
+def test_batch_norm_statistics_fit_the_averaged_weights():
+    gan = compiled()
+    gan.averages[0].assign(10 * gan.averages[0])
+    averaged = gan.averaged_generator()
+    # Standard normal latents give each unit the variance of its squared weights.
+    np.testing.assert_allclose(averaged.layers[1].moving_variance, np.sum(gan.averages[0] ** 2, axis=0), rtol=0.2)
+    np.testing.assert_array_equal(gan.generator.layers[1].moving_variance, 1)
+
+
+def test_a_saved_gan_goes_on_exactly_in_a_fresh_process():
+    gan = compiled(Blueprint((16, 16, 3), 2, 4).build("sngan"), loss="hinge", seed=5)
+    gan.fit(IMAGES, batch_size=4, verbose=0, callbacks=[keras.callbacks.ModelCheckpoint("gan.keras")])
+    np.save("images.npy", IMAGES)
+    loss = python(
+        "import keras, numpy, tfgan_restart.keras_objects\n"
+        "gan = keras.saving.load_model('gan.keras')\n"
+        "print(gan.fit(numpy.load('images.npy'), batch_size=4, verbose=0).history['g_loss'][0])"
+    )
+    assert float(loss) == gan.fit(IMAGES, batch_size=4, verbose=0).history["g_loss"][0]
+
+
+def test_mistakes_are_named():
+    generator, discriminator = small_networks()
+    with pytest.raises(ValueError, match="discriminator takes"):
+        GAN(generator, Blueprint((32, 32, 3), 2, 4).build("dcgan")[1])
+    with pytest.raises(ValueError, match="one logit"):
+        GAN(generator, keras.Sequential([discriminator, keras.layers.Dense(2)]))
+    with pytest.raises(ValueError, match="`loss`"):
+        GAN(generator, discriminator, loss="mse")
+    with pytest.raises(ValueError, match=r"float in \[-1, 1\]"):
+        compiled().fit(IMAGES.astype(np.float32))

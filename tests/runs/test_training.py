@@ -1,0 +1,119 @@
+import tomllib
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tests.helpers import TINY, assert_close_run, assert_same_run, column, flags, invoke, rows, small_networks
+from tfgan_restart import export, load_images, train
+from tfgan_restart.errors import TrainingStopped, UserError
+from tfgan_restart.models.catalog import MODELS
+from tfgan_restart.runs.checkpoints import load_last
+from tfgan_restart.runs.folder import Run
+
+
+def test_the_run_folder(finished_run, photos):
+    config = tomllib.loads((finished_run / "config.toml").read_text())
+    assert (config["format_version"], config["data"], config["precision"]) == (1, str(photos), "float32")
+    assert config["record"]["versions"]["keras"] == keras.__version__
+    assert column(finished_run, "step").tolist() == list(range(1, 13))
+    assert (np.diff(column(finished_run, "seconds")) >= 0).all()
+    parts = column(finished_run, "d_loss_real") + column(finished_run, "d_loss_fake")
+    np.testing.assert_allclose(column(finished_run, "d_loss"), parts, rtol=1e-5)
+    np.testing.assert_allclose(column(finished_run, "d_rate"), 1e-3 * (0.2 + 0.8 * 0.8 ** np.arange(12)), rtol=1e-5)
+    assert len(list((finished_run / "checkpoints").iterdir())) == 2
+    for picture in ("curves.png", "samples/real.png", "samples/step-0000012.png"):
+        assert np.std(Image.open(finished_run / picture)) > 0
+    assert {"d_loss", "g_rate"} < set(EventAccumulator(str(finished_run / "tensorboard")).Reload().Tags()["tensors"])
+
+
+def test_a_runs_config_repeats_it(finished_run):
+    assert_same_run(finished_run, train("again", config=finished_run / "config.toml"))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_two_replicas_give_the_same_run_as_one(model, photos):
+    settings = TINY | {"data": photos, "model": model, "g_optimizer": "adam", "d_optimizer": "cg-prp"}
+    one, two = (train(f"on-{count}", replicas=count, **settings) for count in (1, 2))
+    assert column(one, "d_beta").max() > 0
+    assert_close_run(one, two)
+
+
+def test_a_checkpoint_resumes_on_another_replica_count(photos):
+    settings = TINY | {"data": photos, "period": 2, "g_optimizer": "cg-fr"}
+    train("moved", **settings | {"replicas": 2})
+    assert_close_run(train("moved", resume=True, replicas=1, steps=6), train("whole", **settings | {"steps": 6}))
+
+
+@pytest.mark.parametrize(("option", "tolerance"), [({"precision": "bfloat16"}, 0.05), ({"xla": "on"}, 0.2)])
+def test_bfloat16_and_xla_follow_the_default(option, tolerance, finished_run):
+    run = train("run", config=finished_run / "config.toml", steps=3, **option)
+    assert 0 < np.abs(column(run, "d_loss") - column(finished_run, "d_loss")[:3]).max() < tolerance
+    assert "bfloat16" not in keras.saving.load_model(export(run) / "generator.keras").to_json()
+
+
+class Doubled(keras.layers.Layer):
+    def call(self, inputs):
+        return 2 * inputs
+
+
+def test_own_networks_with_dropout_and_a_custom_layer_resume_exactly(photos):
+    def networks():
+        return small_networks(keras.layers.Dropout(0.5, seed=1), Doubled())
+
+    images, settings = load_images(photos, 16), {"batch_size": 4, "period": 2}
+    generator, discriminator = networks()
+    whole = train("whole", generator, discriminator, data=images, steps=4, **settings)
+    np.testing.assert_equal(generator.get_weights(), load_last(Run(whole)).state["sampled"])
+    train("parts", *networks(), data=images, steps=2, **settings)
+    assert_same_run(whole, train("parts", *networks(), data=images, steps=4, resume=True))
+    assert "register_keras_serializable" in invoke("sample", whole).stderr
+
+
+def test_an_own_colour_generator_on_grey_data_with_our_discriminator():
+    run = train("run", small_networks()[0], class_name="1", steps=1, width=2)
+    assert Run(run).read_config().settings.image_size == "16x16"
+
+
+def test_fewer_images_than_a_batch_in_a_non_square_size(photos):
+    result = invoke("train", "--data", photos / "cat/00.png", *flags(**TINY | {"image_size": "17x22"}))
+    assert result.exit_code == 0
+    assert "runs/00-dcgan/curves.png" in result.stdout
+    assert "tfgan-restart sample runs/00-dcgan" in result.stdout
+    assert len(rows("runs/00-dcgan")) == 3
+
+
+def test_nothing_is_ever_overwritten(finished_run, photos):
+    with pytest.raises(UserError, match="already holds a run"):
+        train(finished_run)
+    with pytest.raises(UserError, match="not an empty folder"):
+        train(photos)
+    Path("runs/digits-dcgan").mkdir(parents=True)
+    assert train(**TINY) == Path("runs/digits-dcgan-2")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"peak_factor": 3, "period": 2, "steps": 1000}, "rate would overflow"),
+        ({"replicas": 2, "batch_size": 7}, "does not divide"),
+        ({"replicas": 2, "xla": "on"}, "XLA"),
+    ],
+)
+def test_refusals_leave_no_folder(settings, cause):
+    with pytest.raises(UserError, match=cause):
+        train("run", **TINY | settings)
+    assert not Path("run").exists()
+
+
+def test_divergence_stops_the_run_and_keeps_a_good_checkpoint():
+    settings = {"model": "wgan-gp", "optimizer": "sgd", "d_rate": 100, "steps": 200, "checkpoint_every": 1}
+    with pytest.raises(TrainingStopped, match=r"diverged.*lower --d-rate") as caught:
+        train("run", monitor_every=0, **TINY | settings)
+    assert caught.value.exit_code == 1
+    checkpoint = load_last(Run("run"))
+    assert checkpoint.is_finite()
+    assert checkpoint.step < 200
