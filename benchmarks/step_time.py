@@ -126,8 +126,11 @@ def main(suites: tuple[str, ...], rounds: int, steps: int, bfloat16: bool) -> No
     loops: dict[str, dict[str, Loop]] = {
         "32px": against_pytorch(32, bfloat16),
         "64px": against_pytorch(64, bfloat16),
-        "methods": {"Adam, constant": partial(ours, d_schedule="constant"), "Adam, restart": ours}
-        | {f"cg-{rule}": partial(ours, optimizer=f"cg-{rule}", d_schedule="constant") for rule in RULES},
+        "methods": {
+            "Adam, constant": partial(ours, d_schedule="constant"),
+            "Adam, restart": ours,
+            **{f"cg-{rule}": partial(ours, optimizer=f"cg-{rule}", d_schedule="constant") for rule in RULES},
+        },
         "models": {model: partial(ours, model=model) for model in MODELS},
     }
     for suite in suites or loops:

@@ -13,6 +13,7 @@ from tfgan_restart.errors import UserError
 from tfgan_restart.hardware import usable_cores
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
+from tfgan_restart.runs.planning import plan_resume
 
 ENDLESS = TINY | {"steps": 10**6, "sample_every": 10**6, "period": 7, "model": "sngan", "g_optimizer": "cg-hz"}
 
@@ -90,6 +91,11 @@ def test_an_extension_says_its_rates(run_copy):
     assert Run(run_copy).read_config().settings.steps == 14
 
 
+def test_an_extended_trial_still_draws_ten_grids(finished_run):
+    train("trial", config=finished_run / "config.toml", steps=1, sample_every=1)
+    assert plan_resume(Run("trial"), {"steps": 5000}, None).settings.sample_every == 500
+
+
 @pytest.mark.parametrize(
     ("change", "cause"), [({"d_rate": 0.5}, "d_rate = 0.001"), ({"steps": 5}, "already at step 12")]
 )
@@ -126,7 +132,7 @@ def test_a_newer_format_is_refused(run_copy):
     assert "Upgrade tfgan-restart" in invoke("sample", run_copy).stderr
 
 
-def test_a_version_1_run_samples_and_resumes_as_it_did(tmp_path):
+def test_a_version_1_run_samples_and_resumes_as_it_did(tmp_path, offline):
     """Never regenerate this fixture. Other processors may round differently, hence the tolerance."""
     fixture = ROOT / "tests/fixtures/version-1"
     run, expected = shutil.copytree(fixture / "run", tmp_path / "run"), np.load(fixture / "samples.npz")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -70,7 +71,7 @@ class TopicCommand(click.Command):
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(record.getMessage(), file=click.get_text_stream("stderr"))  # above any progress bar
+        tqdm.write(record.getMessage(), file=sys.stderr)  # above any progress bar
 
 
 def _quieten_libraries() -> None:

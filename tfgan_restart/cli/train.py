@@ -10,7 +10,7 @@ from tfgan_restart.hardware import cluster_role
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.runs.settings import Settings, details, flag
 
-_METAVARS = {int: "N", float: "X", str: "TEXT"}
+_METAVARS: dict[Any, str] = {int: "N", float: "X", str: "TEXT"}
 
 
 def _setting_option(name: str) -> click.Option:

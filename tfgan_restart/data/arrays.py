@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tfgan_restart.data.framing import Framing
+from tfgan_restart.data.framing import Framing, Size
 from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
 from tfgan_restart.errors import UserError
 
@@ -28,6 +28,9 @@ class Array(Source):
 
     def stamp(self) -> str | None:
         return file_stamp(self._array) if isinstance(self._array, Path) else None
+
+    def declared_size(self) -> Size:
+        return self._contents[0].shape[1:3]
 
     def entries(self) -> Generator[Entry, None, None]:
         images, labels = self._contents
@@ -65,7 +68,7 @@ def _load(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _pick(arrays: np.lib.npyio.NpzFile, path: Path) -> tuple[np.ndarray, np.ndarray | None]:
-    if sum(member.file_size for member in arrays.zip.infolist()) > MAX_NPZ_BYTES:  # type: ignore[union-attr]
+    if arrays.zip and sum(member.file_size for member in arrays.zip.infolist()) > MAX_NPZ_BYTES:
         raise UserError(f"{path} unpacks to more than {MAX_NPZ_BYTES // 2**30} GiB. Save it as an .npy file.")
     keys = ["images"] if "images" in arrays else [key for key in arrays if np.ndim(arrays[key]) >= 3]
     if len(keys) != 1:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import lzma
 import os
+import posixpath
 import tarfile
 import zipfile
 import zlib
@@ -26,6 +27,8 @@ MAX_ARCHIVE_BYTES = 200 * 2**30
 MAX_MEMBER_BYTES = 2 * 2**30
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+
+_CANDIDATE_SUFFIXES = READABLE_SUFFIXES | UNREADABLE_SUFFIXES | {""}
 
 Opener = Callable[[], IO[bytes]]
 
@@ -51,12 +54,11 @@ class _Files(Source):
     def _entries(self) -> Iterator[Entry]: ...
 
     def _wants(self, name: str) -> bool:
-        path = PurePosixPath(composed(name))
-        suffix = path.suffix.lower()
-        if any(map(_is_hidden, path.parts)) or not (suffix in READABLE_SUFFIXES | UNREADABLE_SUFFIXES or not suffix):
+        *folders, file = parts = [part for part in composed(name).split("/") if part not in ("", ".", "..")] or ["."]
+        if any(map(_is_hidden, parts)) or posixpath.splitext(file)[1].lower() not in _CANDIDATE_SUFFIXES:
             return False
-        self._classes.update(path.parts[:-1])
-        return self.class_name is None or self.class_name in path.parts[:-1]
+        self._classes.update(folders)
+        return self.class_name is None or self.class_name in folders
 
     def _check_archive(self, unpacked_bytes: int) -> None:
         if unpacked_bytes > MAX_ARCHIVE_BYTES:
@@ -71,25 +73,25 @@ class _Files(Source):
 
 class Folder(_Files):
     @cached_property
-    def _names(self) -> list[str]:
-        names = sorted(name for name in _walk(self._path) if self._wants(name))
-        self.count = len(names)
-        return names
+    def _stamps(self) -> dict[str, str]:
+        stamps = {
+            name: file_stamp(file) if _is_file(file) else "broken link"
+            for name, file in _walk(self._path)
+            if self._wants(name)
+        }
+        self.count = len(stamps)
+        return dict(sorted(stamps.items()))
 
     def stamp(self) -> str:
-        digest = hashlib.sha256()
-        for name in self._names:
-            path = self._path / name
-            digest.update(os.fsencode(f"{name}\0{file_stamp(path) if path.exists() else 'broken link'}\0"))
-        return digest.hexdigest()
+        return hashlib.sha256(ascii(self._stamps).encode()).hexdigest()
 
     def _entries(self) -> Iterator[Entry]:
-        return (_entry(name, partial((self._path / name).open, "rb")) for name in self._names)
+        return (_entry(name, partial(_open, self._path / name)) for name in self._stamps)
 
 
 class SingleFile(_Files):
     def _entries(self) -> Iterator[Entry]:
-        yield _entry(self._path.name, partial(self._path.open, "rb"))
+        yield _entry(self._path.name, partial(_open, self._path))
 
 
 class Zip(_Files):
@@ -120,8 +122,10 @@ class Tar(_Files):
 
     def _read_in_order(self, archive: tarfile.TarFile) -> Iterator[Entry]:
         """Going back in a compressed tar means starting over, so each file's bytes are taken as they pass."""
+        unpacked = 0
         for member in archive:
-            self._check_archive(member.offset_data + member.size)
+            unpacked += tarfile.BLOCKSIZE + member.size
+            self._check_archive(unpacked)
             if member.isdir() or not self._wants(member.name):
                 continue
             self._check_member(member.name, member.size)
@@ -147,6 +151,10 @@ def _read(suffix: str, opener: Opener, framing: Framing | None) -> Image.Image |
             return None  # a README or the like
 
 
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
 def _refuse_link() -> IO[bytes]:
     raise ValueError("it is a link, not a file")
 
@@ -156,24 +164,29 @@ def _damaged(name: str, error: Exception) -> UserError:
 
 
 def _is_hidden(part: str) -> bool:
-    return (part.startswith(".") and part != "..") or part in _SYSTEM_FOLDERS
+    return part.startswith(".") or part in _SYSTEM_FOLDERS
 
 
-def _walk(root: Path) -> Iterator[str]:
-    """The files under `root`, following links, with each folder entered once."""
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    # The entry knows without asking the disk, but raises for a link that loops.
+    return Path(entry).is_file() if entry.is_symlink() else entry.is_file()
+
+
+def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """The files under `root` by relative name, following links, with each folder entered once."""
     seen = set(root.resolve().parents)  # a link upwards would bring in the neighbours
-    pending = deque([root])
+    pending = deque([""])
     while pending:
-        folder = pending.popleft()
-        if (real := folder.resolve()) in seen or (folder != root and (folder / NOT_DATA_MARKER).exists()):
+        prefix = pending.popleft()
+        folder = root / prefix
+        if (real := folder.resolve()) in seen or (prefix and (folder / NOT_DATA_MARKER).exists()):
             continue
         seen.add(real)
-        for name in sorted(os.listdir(folder)):  # noqa: PTH208
-            path = folder / name
-            if _is_hidden(name):
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if _is_hidden(entry.name):
                 continue
-            if path.is_dir():
+            if _is_file(entry) or not Path(entry).exists():  # a broken link gets reported, while a pipe would block
+                yield prefix + entry.name, entry
+            elif entry.is_dir():
                 # Links wait until last, so that a folder goes by its own name if it has one.
-                (pending.append if path.is_symlink() else pending.appendleft)(path)
-            elif path.is_file() or not path.exists():  # a pipe would block; a broken link gets reported
-                yield path.relative_to(root).as_posix()
+                (pending.append if entry.is_symlink() else pending.appendleft)(f"{prefix}{entry.name}/")

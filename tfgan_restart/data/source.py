@@ -1,5 +1,6 @@
 """What every kind of image source offers."""
 
+import os
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from tfgan_restart.data.framing import Framing
+from tfgan_restart.data.framing import Framing, Size
 from tfgan_restart.errors import UserError, suggestion
 
 
@@ -31,12 +32,16 @@ class Source(ABC):
     def stamp(self) -> str | None:
         """Cheap to get, and different whenever the images are. None if there is nothing to cache by."""
 
+    def declared_size(self) -> Size | None:
+        """The size of every image, where that is known without reading any."""
+        return None
+
     @abstractmethod
     def entries(self) -> Generator[Entry, None, None]:
         """The images of the chosen class, in any order."""
 
 
-def file_stamp(path: Path) -> str:
+def file_stamp(path: Path | os.DirEntry[str]) -> str:
     # The change time also catches tools that put the modification time back.
     status = path.stat()
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from tfgan_restart.data.decoding import decode
-from tfgan_restart.data.framing import Framing
+from tfgan_restart.data.framing import Framing, Size
 from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
 from tfgan_restart.errors import UserError, brief
 from tfgan_restart.startup import start_tensorflow
@@ -36,6 +36,11 @@ class Dataset(Source):
 
     def stamp(self) -> str:
         return f"{self._builder.data_dir}:{file_stamp(Path(self._builder.data_dir) / 'dataset_info.json')}"
+
+    def declared_size(self) -> Size | None:
+        features = self._builder.info.features
+        height, width, _ = features[self._select(features)[0]].shape
+        return (height, width) if height and width else None
 
     def entries(self) -> Generator[Entry, None, None]:
         info = self._builder.info

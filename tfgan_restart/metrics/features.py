@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ class FeatureNetwork:
         return self.function(tf.constant(rgb.astype(np.float32) / 127.5 - 1))
 
 
-def load_network(name: str, path: str | Path | None = None) -> FeatureNetwork:
+def load_network(name: str, path: str | os.PathLike[str] | None = None) -> FeatureNetwork:
     """The named network, read from `path` or else downloaded once."""
     loader = resolve_name(f"{__package__}.{NETWORKS[check_choice('features', name, NETWORKS)]}")
     if path is None:

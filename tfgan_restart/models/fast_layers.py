@@ -78,8 +78,8 @@ def _pays(layer: Any, inputs: tf.Tensor, shrink: int) -> bool:
 
 
 # By the class that each replaces. GPU libraries choose their own convolution algorithms.
-EVERYWHERE = {layers.BatchNormalization: FusedBatchNormalization}
-ON_CPU = EVERYWHERE | {
+EVERYWHERE: dict[type, type] = {layers.BatchNormalization: FusedBatchNormalization}
+ON_CPU: dict[type, type] = EVERYWHERE | {
     layers.LeakyReLU: FusableLeakyReLU,
     layers.Conv2D: WinogradConv2D,
     layers.Conv2DTranspose: WinogradConv2DTranspose,

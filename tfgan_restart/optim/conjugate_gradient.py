@@ -68,8 +68,8 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         self.clipped = self.add_variable((), name="clipped")
 
     def apply(self, grads: Vector, trainable_variables: list[keras.Variable] | None = None) -> None:
-        # An embedding's rows keep moving when a batch leaves them out, so its gradient must be dense. That
-        # comes first, or Keras would clip each use of a repeated token by itself.
+        # An embedding's rows keep moving when a batch leaves them out, so adding zero makes its gradient dense.
+        # That comes first, or Keras would clip each use of a repeated token by itself.
         super().apply([g if g is None else ops.add(g, 0) for g in grads], trainable_variables)
 
     def _backend_update_step(self, grads: Vector, variables: list[keras.Variable], rate: Tensor) -> None:

@@ -20,7 +20,9 @@ _LARGEST_RATE = float(np.finfo(np.float32).max)
 
 def _double(value: Tensor) -> Tensor:
     # float32 cannot tell neighbouring steps apart beyond 2**24.
-    return ops.convert_to_tensor(np.float64(value)) if np.isscalar(value) else ops.cast(value, "float64")
+    if isinstance(value, int | float):  # a cast would take it through float32
+        value = np.array(value, np.float64)
+    return ops.cast(value, "float64")
 
 
 @keras.saving.register_keras_serializable("tfgan_restart")

@@ -97,9 +97,13 @@ def with_defaults(chosen: Mapping[str, Any], for_data: Mapping[str, Any]) -> Set
         "adam_beta2": model.adam_beta2,
         "g_rate": rates.get(draft.g_optimizer, _PLAIN_RATE),
         "d_rate": rates.get(draft.d_optimizer, _PLAIN_RATE),
-        "sample_every": max(1, draft.steps // 10),
+        "sample_every": usual_sample_every(draft.steps),
     }
     return validated(by_model | upper)
+
+
+def usual_sample_every(steps: int) -> int:
+    return max(1, steps // 10)
 
 
 def period_in_steps(settings: Settings, image_count: int) -> int:

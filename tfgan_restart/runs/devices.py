@@ -77,12 +77,12 @@ def _cluster_strategy() -> tf.distribute.Strategy:
 def _set_threads(wanted: int | None) -> int:
     """Sums round differently with another count, so a run records it and resumes with the same."""
     current = tf.config.threading.get_intra_op_parallelism_threads() or usable_cores()
-    if wanted is None or wanted == current:
-        return current
+    wanted = wanted or current
     try:
         tf.config.threading.set_intra_op_parallelism_threads(wanted)
     except RuntimeError:
-        raise _too_late(f"threads={wanted}", f"threads={current}") from None
+        if wanted != current:
+            raise _too_late(f"threads={wanted}", f"threads={current}") from None
     return wanted
 
 

@@ -59,7 +59,7 @@ def evaluate(
     fake_side = open_side(fake, weights)
     config = fake_side.config if isinstance(fake_side, Generated) else None
     if real is not None:
-        real_side = open_side(real, class_name=class_name, crop=crop or (config and config.settings.crop))
+        real_side = open_side(real, class_name=class_name, crop=crop or (config.settings.crop if config else None))
     elif config is not None:
         real_side = training_data(config, class_name, crop)
     else:
@@ -114,7 +114,7 @@ def _prepare(
     start_tensorflow()
     from tfgan_restart.metrics.features import load_network
 
-    network = load_network(features, features_path and Path(features_path))
+    network = load_network(features, features_path)
     for side in sides:
         if isinstance(side, Summarised):
             side.statistics.check_network(network.name, network.size)

@@ -27,12 +27,12 @@ class Sampler:
 
     @classmethod
     def of(cls, generator: keras.Model, latent_size: int) -> "Sampler":
-        @tf.function(input_signature=[tf.TensorSpec((None, latent_size), tf.float32, name="latents")])
+        @tf.function(input_signature=[tf.TensorSpec((None, latent_size), tf.float32, name="latents")], autograph=False)
         def serve(latents: tf.Tensor) -> dict[str, tf.Tensor]:
             images = tf.cast(generator(latents, training=False), tf.float32)
             return {"images": tf.cast(tf.round(tf.clip_by_value(127.5 * (images + 1), 0, 255)), tf.uint8)}
 
-        return cls(serve, latent_size)
+        return cls(serve.get_concrete_function(), latent_size)
 
     def render(self, latents: np.ndarray) -> Iterator[np.ndarray]:
         """Batches are padded to one size, because kernels for other sizes round differently."""

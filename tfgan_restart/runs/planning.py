@@ -10,12 +10,12 @@ import numpy as np
 
 from tfgan_restart.data.arrays import IN_MEMORY
 from tfgan_restart.data.framing import Framing, parse_size
-from tfgan_restart.data.loading import ImageSet, open_images, own_size, usual_crop
+from tfgan_restart.data.loading import ImageSet, open_images, usual_crop
 from tfgan_restart.data.locating import DIGITS, locate
 from tfgan_restart.data.source import Source
 from tfgan_restart.errors import UserError
 from tfgan_restart.hardware import cluster_role
-from tfgan_restart.runs.defaults import DEMO, period_in_steps, with_defaults
+from tfgan_restart.runs.defaults import DEMO, period_in_steps, usual_sample_every, with_defaults
 from tfgan_restart.runs.folder import Config, Run
 from tfgan_restart.runs.settings import FIELDS, HARDWARE, Settings, flag, validated
 
@@ -63,7 +63,7 @@ class Plan:
             return parse_size(self.settings.image_size)
         if self.settings.crop == "face":
             return 64, 64
-        return (28, 28) if own_size(self.source) == (28, 28) else (32, 32)
+        return (28, 28) if self.source.declared_size() == (28, 28) else (32, 32)
 
 
 def plan_new(run: Run | None, chosen: dict[str, Any], array: np.ndarray | None) -> Plan:
@@ -91,7 +91,10 @@ def plan_resume(run: Run, chosen: dict[str, Any], array: np.ndarray | None) -> P
                 f"{run.path} was trained with {key} = {recorded.get(key)!r}, so it cannot resume with "
                 f"{flag(key)} {chosen[key]}. Leave that out, or start a new run with --init-from."
             )
-    settings = config.settings.replace(**{key: value for key, value in chosen.items() if key in _CHANGEABLE})
+    changes = {key: value for key, value in chosen.items() if key in _CHANGEABLE}
+    if recorded["sample_every"] == usual_sample_every(recorded["steps"]):  # or an extended trial would draw thousands
+        changes.setdefault("sample_every", usual_sample_every(asked.steps))
+    settings = config.settings.replace(**changes)
     try:
         source = _locate(settings, array)
     except UserError as error:

@@ -33,8 +33,10 @@ class Trainer:
         self.sampled = copy_of(networks["generator"])  # plain float32, outside the strategy
         stand_ins = fast_layers.EVERYWHERE if devices.kind == "GPU" else fast_layers.ON_CPU
         with self._strategy.scope():
+            generator, discriminator = (training_form(networks[role], settings.precision, stand_ins) for role in ROLES)
             self.gan = GAN(
-                *(training_form(networks[role], settings.precision, stand_ins) for role in ROLES),
+                generator,
+                discriminator,
                 loss=settings.loss,
                 seed=settings.seed,
                 ema=settings.ema,
@@ -47,14 +49,18 @@ class Trainer:
         self.columns = [*LOSS_NAMES, "d_rate", "g_rate"]
         self.columns += [f"{player}_{name}" for player in self._conjugate for name in ("beta", "clipped")]
         self._play = tf.function(self.gan.play, jit_compile=True, autograph=False) if devices.xla else self.gan.play
-        self._compiled_step = tf.function(self._distributed_step, autograph=False)
+        batch = tf.TensorSpec((settings.batch_size, settings.d_updates, *images.shape[1:]), tf.uint8)
+        self._compiled_step = tf.function(self._distributed_step, autograph=False).get_concrete_function(
+            batch, tf.TensorSpec(())
+        )
         self.step = 0
 
     def advance(self, want_stop: bool = False) -> tuple[dict[str, float], bool]:
         """Take a step. Returns its row of metrics, and whether any worker wants to stop after it."""
         settings = self._settings
         indices = step_indices(settings.seed, self.step, len(self._images), settings.batch_size, settings.d_updates)
-        stop, *values = self._compiled_step(self._images[indices], np.float32(want_stop)).numpy().tolist()
+        inputs = tf.constant(self._images[indices]), tf.constant(float(want_stop))
+        stop, *values = self._compiled_step(*inputs).numpy().tolist()
         self.step += 1
         return dict(zip(self.columns, values, strict=True)), stop > 0
 

@@ -37,7 +37,8 @@ def train(
     """
     array = settings.pop("data") if isinstance(settings.get("data"), np.ndarray) else None
     chosen = chosen_settings(config, settings)
-    own = {role: network for role, network in [("generator", generator), ("discriminator", discriminator)] if network}
+    given = {"generator": generator, "discriminator": discriminator}
+    own = {role: network for role, network in given.items() if network is not None}
     if own and "init_from" in chosen:
         raise UserError("`init_from` brings its own networks. Give either it or yours.")
     if resume:

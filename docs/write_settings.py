@@ -1,0 +1,56 @@
+"""Write settings.md from the declared settings: `python docs/write_settings.py`."""
+
+from itertools import groupby
+from pathlib import Path
+
+from tfgan_restart.models.catalog import MODELS
+from tfgan_restart.runs.defaults import DEMO, PAPER, with_defaults
+from tfgan_restart.runs.settings import Settings, details
+
+PAGE = Path(__file__).with_name("settings.md")
+
+INTRODUCTION = """\
+# Settings
+
+<!-- Written by write_settings.py. Edit the settings or that file. -->
+
+Each setting is a TOML key (`d_rate`), a flag (`--d-rate`) and an argument of `tfgan_restart.train`, where `class`
+is `class_name`. Flags and arguments win over the `--config` file, which wins over the preset and the defaults. A
+run's own `config.toml` works as a settings file. Files are UTF-8, and paths in them start from the working folder.
+"""
+BY_MODEL = ("loss", "latent_size", "d_updates", "g_rate", "d_rate", "adam_beta1", "adam_beta2")
+
+
+def table(header: list[str], rows: list[list[object]]) -> str:
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def row(name: str) -> list[object]:
+    field, extra = Settings.model_fields[name], details(name)
+    default = extra["usual"] or field.default
+    choices = f" One of {', '.join(f'`{choice}`' for choice in extra['choices'])}." if extra["choices"] else ""
+    return [f"`{field.alias or name}`", "" if default is None else default, f"{field.description}{choices}"]
+
+
+def listing(values: dict[str, object]) -> str:
+    return ", ".join(f"`{key}` {value}" for key, value in values.items())
+
+
+def page() -> str:
+    parts = [INTRODUCTION]
+    for group, names in groupby(Settings.model_fields, lambda name: details(name)["group"]):
+        parts += [f"## {group}\n", table(["key", "default", "meaning"], list(map(row, names)))]
+    by_model = {model: with_defaults({"model": model}, {}).as_keys() for model in MODELS}
+    plain, momentum = (with_defaults({"g_optimizer": name}, {}).g_rate for name in ("sgd", "momentum"))
+    parts += [
+        "## Defaults that depend on other settings\n",
+        table(["model", *BY_MODEL], [[model, *(keys[key] for key in BY_MODEL)] for model, keys in by_model.items()]),
+        f"Those rates are Adam's. SGD and the CG rules start at {plain}, and momentum at {momentum}.\n",
+        f"On `digits`: {listing(DEMO)}.\n",
+        f"`--preset paper` fixes these, whatever our defaults become: {listing(PAPER)}.\n",
+    ]
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
