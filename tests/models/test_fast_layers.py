@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from tfgan_restart.models import fast_layers, winograd
 from tfgan_restart.models.blueprint import Blueprint
+from tfgan_restart.models.losses import gradient_penalty
 from tfgan_restart.models.training_form import training_form
 
 
@@ -39,6 +40,19 @@ def test_winograd_equals_the_plain_convolutions(size):
         with_two_gradients(winograd.convolve_transposed, features, kernel),
         with_two_gradients(lambda x, k: tf.nn.conv2d_transpose(x, k, doubled, 2), features, kernel),
     )
+
+
+def test_the_gradient_penalty_through_a_training_form():
+    critic = Blueprint((16, 16, 3), width=32, latent_size=4).build("wgan-gp")[1]
+    real, fake = tf.random.stateless_normal((2, 4, 16, 16, 3), (0, 1))
+
+    def kernel_gradients(form):
+        with tf.GradientTape() as tape:
+            penalty = gradient_penalty(form, real, fake, tf.fill([4], 0.3))
+        return tape.gradient(penalty, [weight for weight in form.trainable_weights if weight.name == "kernel"])
+
+    fast = training_form(critic, "float32", fast_layers.ON_CPU)
+    assert_near(tf.function(lambda: kernel_gradients(fast), autograph=False)(), kernel_gradients(critic), 1e-4)
 
 
 @pytest.mark.parametrize(("model", "role"), [("dcgan", 0), ("dcgan", 1), ("sngan", 1)])

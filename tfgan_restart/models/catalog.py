@@ -15,22 +15,19 @@ class Model:
     loss: str = "non-saturating"
     latent_size: int = 100
     d_updates: int = 1
-    adam_rate: float = 1e-3
-    adam_beta1: float = 0.5
-    adam_beta2: float = 0.999
+    adam_rates: tuple[float, float] = (1e-3, 1e-3)  # the generator's and the discriminator's
+    adam_betas: tuple[float, float] = (0.0, 0.9)
 
 
+# A discriminator with a bounded slope pushes back weakly. It needs a slower generator and no momentum, or the
+# two circle each other.
 MODELS = {
-    "dcgan": Model("dcgan:generator", "dcgan:batch_norm_discriminator"),
-    "sngan": Model("dcgan:generator", "dcgan:spectral_discriminator"),
-    "wgan-gp": Model("dcgan:generator", "dcgan:plain_discriminator", loss="wasserstein", d_updates=2, adam_beta2=0.9),
+    "dcgan": Model("dcgan:generator", "dcgan:batch_norm_discriminator", adam_betas=(0.5, 0.999)),
+    "sngan": Model("dcgan:generator", "dcgan:spectral_discriminator", adam_rates=(5e-4, 2e-3)),
+    "wgan-gp": Model(
+        "dcgan:generator", "dcgan:plain_discriminator", loss="wasserstein", d_updates=2, adam_rates=(3e-4, 2e-3)
+    ),
     "sngan-resnet": Model(
-        "resnet:generator",
-        "resnet:discriminator",
-        loss="hinge",
-        latent_size=128,
-        d_updates=2,
-        adam_beta1=0.0,
-        adam_beta2=0.9,
+        "resnet:generator", "resnet:discriminator", loss="hinge", latent_size=128, d_updates=2, adam_rates=(5e-4, 2e-3)
     ),
 }

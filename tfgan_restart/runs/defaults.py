@@ -88,15 +88,15 @@ def with_defaults(chosen: Mapping[str, Any], for_data: Mapping[str, Any]) -> Set
     upper = {**for_data, **(PAPER if chosen.get("preset") == "paper" else {}), **chosen}
     draft = validated(upper)
     model = MODELS[draft.model]
-    rates = {"adam": model.adam_rate, "momentum": _MOMENTUM_RATE}
+    g_rates, d_rates = ({"adam": rate, "momentum": _MOMENTUM_RATE} for rate in model.adam_rates)
     by_model = {
         "loss": model.loss,
         "latent_size": model.latent_size,
         "d_updates": model.d_updates,
-        "adam_beta1": model.adam_beta1,
-        "adam_beta2": model.adam_beta2,
-        "g_rate": rates.get(draft.g_optimizer, _PLAIN_RATE),
-        "d_rate": rates.get(draft.d_optimizer, _PLAIN_RATE),
+        "adam_beta1": model.adam_betas[0],
+        "adam_beta2": model.adam_betas[1],
+        "g_rate": g_rates.get(draft.g_optimizer, _PLAIN_RATE),
+        "d_rate": d_rates.get(draft.d_optimizer, _PLAIN_RATE),
         "sample_every": usual_sample_every(draft.steps),
     }
     return validated(by_model | upper)
