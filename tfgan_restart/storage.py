@@ -6,8 +6,9 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
+import numpy as np
 from platformdirs import user_cache_path
 
 PARTIAL_SUFFIX = ".partial"
@@ -33,6 +34,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_pixels_header(file: IO[bytes], shape: tuple[int, ...]) -> None:
+    """Begin an `.npy` file of uint8, whose bytes the caller then streams."""
+    np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
 
 
 def is_vacant(path: Path) -> bool:

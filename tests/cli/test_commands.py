@@ -15,6 +15,7 @@ MISTAKES = {
     "train --replicas 3": "does not divide",
     "train --class eleven": "no class 'eleven'",
     "train --data ./nowhere": "does not exist",
+    "train --features-path nowhere": "does not exist",
     "train --config nowhere.toml": "does not exist",
     "train --resume .": "is not a run",
     "sample nowhere": "does not exist",

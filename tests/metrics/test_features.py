@@ -97,7 +97,7 @@ def test_failed_downloads_name_the_ways_forward(monkeypatch, closed_port, offlin
     monkeypatch.setattr(inception_2015, "URL", closed_port)
     with pytest.raises(UserError, match=r"could not be downloaded.*--features-path.*--features inception-v3"):
         load_network("inception-2015")
-    with pytest.raises(UserError, match=r"could not be downloaded.*127\.0\.0\.1|refused.*--features-path"):
+    with pytest.raises(UserError, match=r"could not be downloaded.*refused.*--features-path"):
         load_network("quick")
 
 

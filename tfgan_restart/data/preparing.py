@@ -17,6 +17,7 @@ from tfgan_restart.data.framing import Framing
 from tfgan_restart.data.source import Entry, Source
 from tfgan_restart.errors import UserError, brief
 from tfgan_restart.hardware import usable_cores
+from tfgan_restart.storage import write_pixels_header
 
 # Each thread may hold a full-size photo, so their number bounds the memory.
 _MAX_THREADS = 8
@@ -56,8 +57,7 @@ def prepare(source: Source, framing: Framing, out: IO[bytes], scratch_folder: Pa
 
 def _write_array(scratch: IO[bytes], order: list[int], shape: tuple[int, int, int], out: IO[bytes]) -> str:
     height, width, channels = shape
-    header = {"descr": "|u1", "fortran_order": False, "shape": (len(order), *shape)}
-    np.lib.format.write_array_header_1_0(out, header)
+    write_pixels_header(out, (len(order), *shape))
     digest = hashlib.sha256(repr(shape).encode())
     image_bytes = height * width * 3
     for index in order:

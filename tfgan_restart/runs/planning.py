@@ -13,7 +13,7 @@ from tfgan_restart.data.framing import Framing, parse_size
 from tfgan_restart.data.loading import ImageSet, open_images, usual_crop
 from tfgan_restart.data.locating import DIGITS, locate
 from tfgan_restart.data.source import Source
-from tfgan_restart.errors import UserError
+from tfgan_restart.errors import UserError, missing_path
 from tfgan_restart.hardware import cluster_role
 from tfgan_restart.runs.defaults import DEMO, period_in_steps, usual_sample_every, with_defaults
 from tfgan_restart.runs.folder import Config, Run
@@ -74,6 +74,8 @@ def plan_new(run: Run | None, chosen: dict[str, Any], array: np.ndarray | None) 
     draft = validated(chosen)
     source = _locate(draft, array)
     for_data = {"crop": usual_crop(source)} | (DEMO if source.name == DIGITS else {})
+    if draft.features_path and not Path(draft.features_path).expanduser().exists():
+        raise missing_path(Path(draft.features_path).expanduser())
     return Plan(_checked(with_defaults(chosen | {"data": source.name}, for_data)), source, run, chosen=chosen)
 
 

@@ -51,6 +51,9 @@ class Recorder:
             write_grid(run.samples / "real.png", self._images[draw_subset(0, GRID_COUNT, len(self._images))])
             self._trainer.update_sampled()
             self._save()
+        elif self._trainer.step == settings.steps:  # --steps may have ended the run where it had stopped
+            self._trainer.update_sampled()
+            self._draw_grid()
         run.write_config(self._config)
         columns = self._trainer.columns + ([SCORE] if settings.monitor_every else [])
         self._log = MetricsLog(run, columns, self._trainer.step)
@@ -84,7 +87,7 @@ class Recorder:
             row = row | {SCORE: self._score}
         self._log.add(step, self._seconds, row)
         if draws:
-            write_grid(self._run.grid_file(step), self._sampler.draw(GRID_COUNT, seed=0))
+            self._draw_grid()
         if saves:
             self._log.sync(step)
             self._save()
@@ -108,6 +111,9 @@ class Recorder:
 
     def _save(self) -> None:
         save_last(self._run, self._checkpoint(whole=True))
+
+    def _draw_grid(self) -> None:
+        write_grid(self._run.grid_file(self._trainer.step), self._sampler.draw(GRID_COUNT, seed=0))
 
     def _draw_curves(self) -> None:
         draw_curves(self._run.curves_file, read_metrics(self._run.metrics_file))

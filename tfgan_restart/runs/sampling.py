@@ -1,8 +1,10 @@
 """Writing a generator's samples: a grid, an array, an animation or separate files."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from tfgan_restart.runs.folder import Run, is_saved_model
 from tfgan_restart.runs.pictures import GRID_COUNT, grid, picture, write_animation, write_grid
 from tfgan_restart.seeding import draw_latents
 from tfgan_restart.startup import start_tensorflow
-from tfgan_restart.storage import atomic_write, is_vacant
+from tfgan_restart.storage import atomic_write, is_vacant, write_pixels_header
 
 if TYPE_CHECKING:
     from tfgan_restart.runs.generators import Sampler
@@ -49,10 +51,7 @@ def sample(source: Path, out: Path, count: int | None = None, seed: int = 0, wei
         frames = walk(draw_latents(seed, _WALK_STOPS * count, sampler.latent_size).reshape(_WALK_STOPS, count, -1))
         write_animation(out, [grid(np.concatenate(list(sampler.render(latents)))) for latents in frames])
     elif kind == ".npz":
-        first = sampler.draw(1, seed)[0]
-        images = np.fromiter(_each(sampler, count, seed), np.dtype((np.uint8, first.shape)), count)
-        with atomic_write(out) as file:
-            np.savez(file, images=images)
+        _write_array(out, _each(sampler, count, seed), count)
     else:
         for index, image in enumerate(_each(sampler, count, seed)):
             picture(image).save(out / f"{index:06}.png")
@@ -64,6 +63,18 @@ def walk(stops: np.ndarray) -> Iterator[np.ndarray]:
     for here, there in zip(stops, np.roll(stops, -1, axis=0), strict=True):
         for angle in np.linspace(0, np.pi / 2, _FRAMES_PER_LEG, endpoint=False):
             yield np.cos(angle) * here + np.sin(angle) * there
+
+
+def _write_array(path: Path, images: Iterator[np.ndarray], count: int) -> None:
+    """What `numpy.savez` writes, without holding all images in memory."""
+    first = next(images)
+    with (
+        atomic_write(path) as file,
+        ZipFile(file, "w") as archive,
+        archive.open("images.npy", "w", force_zip64=True) as npy,
+    ):
+        write_pixels_header(npy, (count, *first.shape))
+        npy.writelines(image.tobytes() for image in chain([first], images))
 
 
 def _each(sampler: "Sampler", count: int, seed: int) -> Iterator[np.ndarray]:
