@@ -16,6 +16,7 @@ SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, str(ROOT / "cli.py")]
 
 TINY = {"image_size": 16, "width": 2, "latent_size": 8, "batch_size": 8, "steps": 3, "sample_every": 1000}
+TINY["precision"] = "float32"  # the tolerances are for it, whatever the processor
 
 
 def flags(**settings):

@@ -6,7 +6,8 @@ import tfgan_restart
 from tests.helpers import ROOT
 
 BASE = {"optim", "models", "data", "metrics"}
-MAY_NOT_IMPORT = {name: (BASE - {name}) | {"runs", "cli"} for name in BASE} | {"runs": {"cli"}}
+MAY_NOT_IMPORT = {name: (BASE - {name}) | {"runs", "studies", "cli"} for name in sorted(BASE)}
+MAY_NOT_IMPORT |= {"runs": {"studies", "cli"}, "studies": {"cli"}}
 
 
 @pytest.mark.parametrize(("package", "forbidden"), MAY_NOT_IMPORT.items())

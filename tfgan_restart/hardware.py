@@ -2,13 +2,21 @@
 
 import json
 import os
+from pathlib import Path
 
 from tfgan_restart.errors import UserError
+
+CPU_INFO = Path("/proc/cpuinfo")
 
 
 def usable_cores() -> int:
     """The cores that this process may run on, which a cluster's scheduler often limits."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cpu_has_bfloat16() -> bool:
+    """Processors with AMX have this flag too. Only Linux tells."""
+    return CPU_INFO.exists() and "avx512_bf16" in CPU_INFO.read_text()
 
 
 def cluster_role() -> str | None:

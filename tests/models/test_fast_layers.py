@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfgan_restart.models import fast_layers, winograd
+from tfgan_restart.models import fast_layers, strided, winograd
 from tfgan_restart.models.blueprint import Blueprint
 from tfgan_restart.models.losses import gradient_penalty
 from tfgan_restart.models.training_form import training_form
@@ -40,6 +40,27 @@ def test_winograd_equals_the_plain_convolutions(size):
         with_two_gradients(winograd.convolve_transposed, features, kernel),
         with_two_gradients(lambda x, k: tf.nn.conv2d_transpose(x, k, doubled, 2), features, kernel),
     )
+
+
+@pytest.mark.parametrize("size", [(8, 8), (7, 10)])
+@pytest.mark.parametrize("channels", [3, 64])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-5), ("bfloat16", 0.03)])
+def test_strided_equals_the_plain_convolutions(size, channels, dtype, tolerance):
+    shapes = [(2, *size, channels), (2, *((side + 1) // 2 for side in size), 5), (4, 4, channels, 5)]
+    images, features, kernel = (tf.random.stateless_normal(shape, (0, 1)) for shape in shapes)
+
+    def in_dtype(function):
+        return lambda x, k: tf.cast(function(tf.cast(x, dtype), tf.cast(k, dtype)), tf.float32)
+
+    for ours, plain, inputs in [
+        (strided.convolve, lambda x, k: tf.nn.conv2d(x, k, 2, "SAME"), images),
+        (
+            lambda x, k: strided.convolve_transposed(x, k, size),
+            lambda x, k: tf.nn.conv2d_transpose(x, k, images.shape, 2),
+            features,
+        ),
+    ]:
+        assert_near(*(with_two_gradients(form, inputs, kernel) for form in (in_dtype(ours), plain)), tolerance)
 
 
 def test_the_gradient_penalty_through_a_training_form():

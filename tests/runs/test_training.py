@@ -8,11 +8,13 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.helpers import TINY, assert_close_run, assert_same_run, column, flags, invoke, rows, small_networks
-from tfgan_restart import export, load_images, train
+from tfgan_restart import export, hardware, load_images, train
 from tfgan_restart.errors import TrainingStopped, UserError
 from tfgan_restart.models.catalog import MODELS
 from tfgan_restart.runs.checkpoints import load_last
+from tfgan_restart.runs.devices import open_devices
 from tfgan_restart.runs.folder import Run
+from tfgan_restart.runs.settings import Settings
 
 
 def test_the_run_folder(finished_run, photos):
@@ -46,6 +48,13 @@ def test_a_checkpoint_resumes_on_another_replica_count(photos):
     settings = TINY | {"data": photos, "period": 2, "g_optimizer": "cg-fr"}
     train("moved", **settings | {"replicas": 2})
     assert_close_run(train("moved", resume=True, replicas=1, steps=6), train("whole", **settings | {"steps": 6}))
+
+
+@pytest.mark.parametrize(("flags", "chosen"), [("avx2 avx512f", "float32"), ("avx512f avx512_bf16", "bfloat16")])
+def test_the_precision_follows_the_processor(flags, chosen, monkeypatch, tmp_path):
+    monkeypatch.setattr(hardware, "CPU_INFO", tmp_path / "cpuinfo")
+    hardware.CPU_INFO.write_text(f"processor : 0\nflags : fpu {flags}\n")
+    assert open_devices(Settings()).settings.precision == chosen
 
 
 @pytest.mark.parametrize(("option", "tolerance"), [({"precision": "bfloat16"}, 0.05), ({"xla": "on"}, 0.2)])

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 from keras import layers
 
-from tfgan_restart.models import winograd
+from tfgan_restart.models import strided, winograd
 from tfgan_restart.models.spectral_norm import SpectralConv2D
 
 
@@ -42,26 +42,35 @@ class FusableLeakyReLU(layers.LeakyReLU):
         return rectify(inputs)
 
 
-class WinogradConv2D(layers.Conv2D):
+class FastConv2D(layers.Conv2D):
     def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        if _is_plain(self) and _pays(self, inputs, shrink=2):
-            return winograd.convolve(inputs, tf.convert_to_tensor(kernel))
+        if _is_plain(self) and _halves(self, inputs):
+            return _convolve(inputs, tf.convert_to_tensor(kernel))
         return super().convolution_op(inputs, kernel)
 
 
-class WinogradSpectralConv2D(SpectralConv2D):
+class FastSpectralConv2D(SpectralConv2D):
     def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        if self.strides == 2 and _pays(self, inputs, shrink=2):
-            return winograd.convolve(inputs, kernel)
+        if self.strides == 2 and _halves(self, inputs):
+            return _convolve(inputs, kernel)
         return super().convolution_op(inputs, kernel)
 
 
-class WinogradConv2DTranspose(layers.Conv2DTranspose):
+class FastConv2DTranspose(layers.Conv2DTranspose):
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        if not (_is_plain(self) and self.output_padding is None and _pays(self, inputs, shrink=1)):
+        if not (_is_plain(self) and self.output_padding is None and _halves(self, inputs)):
             return super().call(inputs)
-        outputs = winograd.convolve_transposed(inputs, tf.convert_to_tensor(self.kernel))
+        kernel, (height, width) = tf.convert_to_tensor(self.kernel), inputs.shape[1:3]
+        if winograd.pays((height, width), kernel):
+            outputs = winograd.convolve_transposed(inputs, kernel)
+        else:
+            outputs = strided.convolve_transposed(inputs, kernel, (2 * height, 2 * width))
         return self.activation(tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs)
+
+
+def _convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    halved = math.ceil(images.shape[1] / 2), math.ceil(images.shape[2] / 2)
+    return (winograd if winograd.pays(halved, kernel) else strided).convolve(images, kernel)
 
 
 def _is_plain(layer: Any) -> bool:
@@ -69,19 +78,16 @@ def _is_plain(layer: Any) -> bool:
     return options == ((2, 2), (1, 1), "channels_last", 1)
 
 
-def _pays(layer: Any, inputs: tf.Tensor, shrink: int) -> bool:
-    _, height, width, _ = inputs.shape
-    kernel_shape = tuple(layer.kernel.shape)
-    # In bfloat16 the transforms would lose most of the digits.
-    fits = kernel_shape[:2] == (4, 4) and layer.padding == "same" and inputs.dtype == tf.float32 and height and width
-    return bool(fits) and winograd.pays((math.ceil(height / shrink), math.ceil(width / shrink)), kernel_shape)
+def _halves(layer: Any, inputs: tf.Tensor) -> bool:
+    """Whether a layer of stride 2 has DCGAN's kernel and padding, on images of a known size."""
+    return tuple(layer.kernel.shape[:2]) == (4, 4) and layer.padding == "same" and all(inputs.shape[1:3])
 
 
 # By the class that each replaces. GPU libraries choose their own convolution algorithms.
 EVERYWHERE: dict[type, type] = {layers.BatchNormalization: FusedBatchNormalization}
 ON_CPU: dict[type, type] = EVERYWHERE | {
     layers.LeakyReLU: FusableLeakyReLU,
-    layers.Conv2D: WinogradConv2D,
-    layers.Conv2DTranspose: WinogradConv2DTranspose,
-    SpectralConv2D: WinogradSpectralConv2D,
+    layers.Conv2D: FastConv2D,
+    layers.Conv2DTranspose: FastConv2DTranspose,
+    SpectralConv2D: FastSpectralConv2D,
 }

@@ -23,10 +23,11 @@ def _powers(count: int) -> np.ndarray:
 _A, _G, _B = (np.kron(m, m).astype(np.float32) for m in (_powers(_OUT).T, _powers(2), np.linalg.inv(_powers(_IN)).T))
 
 
-def pays(small_size: tuple[int, int], kernel_shape: tuple[int, ...]) -> bool:
+def pays(small_size: tuple[int, int], kernel: tf.Tensor) -> bool:
     """Whether the saving beats the transforms' cost, given the height and width on the smaller side."""
     filled = math.prod(side / (_OUT * math.ceil(side / _OUT)) for side in small_size)
-    return filled * min(kernel_shape[2:]) >= 32
+    # In bfloat16 the transforms would lose most of the digits.
+    return kernel.dtype == tf.float32 and filled * min(kernel.shape[2:]) >= 32
 
 
 def convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:

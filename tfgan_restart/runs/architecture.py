@@ -37,6 +37,8 @@ def settings_for(own: Networks, chosen: dict[str, Any]) -> dict[str, Any]:
     for key, value in implied.items():
         if chosen.get(key, value) != value:
             raise UserError(f"Your networks have {key} = {value}, not {chosen[key]}. Leave the setting out.")
+    if chosen.get("precision", "auto") == "auto":  # the user's layers may not be written for mixed precision
+        implied["precision"] = "float32"
     return chosen | implied
 
 

@@ -1,5 +1,6 @@
 """Which devices train, in what precision, under which strategy."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -7,9 +8,11 @@ from functools import cache
 import tensorflow as tf
 
 from tfgan_restart.errors import UserError
-from tfgan_restart.hardware import cluster_role, usable_cores
+from tfgan_restart.hardware import cluster_role, cpu_has_bfloat16, usable_cores
 from tfgan_restart.runs.planning import check_batch_divides
 from tfgan_restart.runs.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,12 @@ def open_devices(settings: Settings) -> Devices:
         strategy = mirrored_strategy(tuple(f"/{kind}:{index}" for index in range(replicas)))
     check_batch_divides(settings, strategy.num_replicas_in_sync)
 
+    native = all(map(_gpu_has_bfloat16, gpus[:replicas])) if gpus else cpu_has_bfloat16()
     precision = settings.precision
     if precision == "auto":
-        # A CPU keeps float32, which the fast convolutions need.
-        precision = "bfloat16" if gpus and all(map(_gpu_has_bfloat16, gpus[:replicas])) else "float32"
+        precision = "bfloat16" if native else "float32"
+    elif precision == "bfloat16" and not native:  # as after moving a run to an older machine
+        logger.warning("This %s seems to lack bfloat16, so --precision float32 should be far faster.", kind)
     # An automatic choice of XLA stays automatic, so that the run resumes on other hardware.
     chosen = settings.replace(replicas=replicas, threads=threads, precision=precision)
     return Devices(strategy, chosen, kind, xla)

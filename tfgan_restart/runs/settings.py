@@ -108,7 +108,7 @@ class Settings(BaseModel):
     precision: str = setting(
         HARDWARE,
         "auto",
-        "auto takes bfloat16 on GPUs that have it.",
+        "auto takes bfloat16 where the processor has it.",
         choices=["auto", "float32", "bfloat16"],
     )
     replicas: int | None = setting(
