@@ -101,10 +101,12 @@ def store_dataset(name, images, labels, version="1.0.0"):
     import tensorflow as tf
     import tensorflow_datasets as tfds
 
-    features = {"image": tfds.features.Image(), "label": tfds.features.ClassLabel(names=["cat", "deer"])}
+    examples = {"id": [str(number) for number in range(len(images))], "image": images, "label": np.int64(labels)}
+    label = tfds.features.ClassLabel(names=["cat", "deer"])
+    features = {"id": tfds.features.Text(), "image": tfds.features.Image(), "label": label}
     tfds.dataset_builders.store_as_tfds_dataset(
         name=name,
         version=version,
         features=tfds.features.FeaturesDict(features),
-        split_datasets={"train": tf.data.Dataset.from_tensor_slices({"image": images, "label": np.int64(labels)})},
+        split_datasets={"train": tf.data.Dataset.from_tensor_slices(examples)},
     )

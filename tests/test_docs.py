@@ -22,6 +22,8 @@ def shortened(words):
         return [*words, "--samples", 8]
     if words[0] == "train" and "--resume" not in words:
         return ["train", *flags(steps=1, width=2, image_size=16, sample_every=100), *words[1:]]
+    if words[0] == "compare":  # checked and reported on, with a shard that has no runs
+        return [*words, "--shard", "999/999"]
     return words
 
 
@@ -58,7 +60,7 @@ def test_the_settings_page_is_current():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:

@@ -74,3 +74,13 @@ class TrainingStopped(RuntimeError):
     def __init__(self, message: str, exit_code: int = 1) -> None:
         super().__init__(message)
         self.exit_code = exit_code
+
+    @property
+    def by_signal(self) -> bool:
+        return self.exit_code > 128
+
+
+class Diverged(TrainingStopped):
+    def __init__(self, message: str, step: int) -> None:
+        super().__init__(message)
+        self.step = step

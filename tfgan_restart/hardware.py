@@ -9,9 +9,13 @@ from tfgan_restart.errors import UserError
 CPU_INFO = Path("/proc/cpuinfo")
 
 
-def usable_cores() -> int:
+def core_numbers() -> list[int]:
     """The cores that this process may run on, which a cluster's scheduler often limits."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
+
+
+def usable_cores() -> int:
+    return len(core_numbers())
 
 
 def cpu_has_bfloat16() -> bool:

@@ -23,6 +23,8 @@ MISTAKES = {
     "sample . --count 5000": "at most 4,096",
     "export .": "is not a run",
     "evaluate digits": "--data",
+    "compare nowhere.toml": "does not exist",
+    "compare study.toml --shard 0/2": "K from 1 to N",
 }
 
 
@@ -36,7 +38,11 @@ def test_a_mistake_gets_its_cause_on_standard_error(words, cause, tmp_path):
 
 
 def test_help_and_mistakes_never_import_tensorflow():
-    commands = ["--help", *(f"{name} --help" for name in ("train", "sample", "evaluate", "export")), *MISTAKES]
+    commands = [
+        "--help",
+        *(f"{name} --help" for name in ("train", "sample", "evaluate", "export", "compare")),
+        *MISTAKES,
+    ]
     loaded = python(
         "import json, sys\n"
         "from click.testing import CliRunner\n"

@@ -79,7 +79,8 @@ def save_like_tfgans_inception(folder, size=2048):
 
 
 def test_inception_2015_is_downloaded_once_and_given_images_in_plus_minus_one(monkeypatch, tmp_path):
-    save_like_tfgans_inception("model")
+    monkeypatch.setitem(inception_2015._SIZES, "features", 64)  # a distance in 2,048 takes half a minute
+    save_like_tfgans_inception("model", size=64)
     shutil.make_archive("served", "gztar", "model")
     monkeypatch.setenv("TFGAN_RESTART_CACHE", str(tmp_path / "cache"))
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)

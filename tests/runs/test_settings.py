@@ -1,4 +1,3 @@
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -97,10 +96,6 @@ def test_schedules_count_steps_but_power_counts_updates(schedule, expected):
     np.testing.assert_allclose(Player("discriminator", settings).rates()[::2], expected, rtol=1e-6)
 
 
-def test_a_starved_player_gets_one_line_of_warning(caplog):
-    with caplog.at_level(logging.WARNING):
-        Player("discriminator", resolved(period=40, steps=4000)).check_rates()
-        assert not caplog.text
-        Player("discriminator", resolved(period=40, steps=4000, floor=0)).check_rates()
-    assert len(caplog.text.splitlines()) == 1
-    assert "near zero" in caplog.text
+def test_a_starved_player_gets_a_warning():
+    assert Player("discriminator", resolved(period=40, steps=4000)).check_rates() is None
+    assert "near zero" in Player("discriminator", resolved(period=40, steps=4000, floor=0)).check_rates()

@@ -2,6 +2,7 @@
 
 import click
 
+from tfgan_restart.cli.compare import compare
 from tfgan_restart.cli.evaluate import evaluate
 from tfgan_restart.cli.export import export
 from tfgan_restart.cli.sample import sample
@@ -11,7 +12,7 @@ from tfgan_restart.cli.train import train
 
 @click.group(
     cls=Commands,
-    commands=[train, sample, evaluate, export],
+    commands=[train, sample, evaluate, export, compare],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="tfgan-restart")

@@ -52,7 +52,11 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def unknown_class(class_name: str, classes: Collection[str], source: str) -> UserError:
+class UnknownClass(UserError):
+    pass
+
+
+def unknown_class(class_name: str, classes: Collection[str], source: str) -> UnknownClass:
     if not classes:
-        return UserError(f"{source} has no classes, so the class {class_name!r} cannot be picked. Leave it out.")
-    return UserError(f"{source} has no class {class_name!r}.{suggestion(class_name, classes)}")
+        return UnknownClass(f"{source} has no classes, so the class {class_name!r} cannot be picked. Leave it out.")
+    return UnknownClass(f"{source} has no class {class_name!r}.{suggestion(class_name, classes)}")

@@ -72,8 +72,9 @@ def chosen_settings(config: str | os.PathLike[str] | None, arguments: Mapping[st
 def _layer(values: Mapping[str, Any]) -> dict[str, Any]:
     plain = {"class" if key == "class_name" else key: _plain(v) for key, v in values.items() if v is not None}
     layer = validated(plain).model_dump(by_alias=True, exclude_unset=True)
-    if both := layer.pop("optimizer", None):
-        layer = {"g_optimizer": both, "d_optimizer": both} | layer
+    for key in ("optimizer", "rate"):
+        if both := layer.pop(key, None):
+            layer = {f"g_{key}": both, f"d_{key}": both} | layer
     return layer
 
 

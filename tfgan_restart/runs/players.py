@@ -1,6 +1,5 @@
 """Each player's optimizer and schedule, as a run's settings describe them."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +15,6 @@ from tfgan_restart.seeding import Purpose, random_state
 
 _NEAR_ZERO = 0.01  # of the first rate
 _RATES_CHECKED = 100_000
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,8 @@ class Player:
             steps = random_state(0, Purpose.SAMPLES).randint(first_step, end, _RATES_CHECKED)
         return np.asarray(schedule(steps * self._updates_per_step))
 
-    def check_rates(self) -> None:
+    def check_rates(self) -> str | None:
+        """Refuses rates that would overflow. Returns a warning about rates that are mostly near zero."""
         rates = self.rates()
         if rates.max() > MAX_RATE:
             raise UserError(
@@ -60,11 +58,9 @@ class Player:
                 "or lengthen --period."
             )
         idle = np.mean(rates < _NEAR_ZERO * self._own("rate"))
-        if idle > 0.5:
-            logger.warning(
-                "Warning: the %s's rate is near zero (under %.0f%% of its start) for %.0f%% of this run.",
-                *(self.name, 100 * _NEAR_ZERO, 100 * idle),
-            )
+        if idle <= 0.5:
+            return None
+        return f"the {self.name}'s rate is near zero (under {_NEAR_ZERO:.0%} of its start) for {idle:.0%} of the run."
 
     def _schedule(self) -> LearningRateSchedule | float:
         """Settings count steps, while a schedule counts its optimizer's updates."""

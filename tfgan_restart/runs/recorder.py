@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import tensorflow as tf
 
-from tfgan_restart.errors import TrainingStopped, brief
+from tfgan_restart.errors import Diverged, TrainingStopped, brief
 from tfgan_restart.runs.checkpoints import SAMPLED, Checkpoint, save_last
 from tfgan_restart.runs.curves import draw_curves
 from tfgan_restart.runs.folder import Config, Run
@@ -20,10 +20,11 @@ from tfgan_restart.seeding import draw_subset
 _CURVES_EVERY_SECONDS = 110
 
 
-def diverged(run: Run, step: int) -> TrainingStopped:
-    return TrainingStopped(
+def diverged(run: Run, step: int) -> Diverged:
+    return Diverged(
         f"Training diverged at step {step}: a loss or weight is not finite. The last good checkpoint is intact. "
-        f"Try a lower --d-rate and --g-rate, afresh or with: {run.command('train --init-from')}"
+        f"Try a lower --d-rate and --g-rate, afresh or with: {run.command('train --init-from')}",
+        step,
     )
 
 

@@ -38,7 +38,8 @@ def carry_out(plan: Plan, own: Networks) -> Run:
         devices = open_devices(plan.settings)
         settings, images = plan.settled(devices.settings), plan.data.images
         for player in players(settings):
-            player.check_rates()
+            if warning := player.check_rates():
+                logger.warning("Warning: %s", warning)
 
         if plan.resumed:
             networks = {name: read_network(run, name, own.get(name)) for name in ROLES}

@@ -69,6 +69,7 @@ class Settings(BaseModel):
     optimizer: str | None = setting(OPTIMIZER, None, "Sets both players' optimizers.", choices=OPTIMIZERS)
     g_optimizer: str = setting(OPTIMIZER, "adam", "The generator's optimizer.", choices=OPTIMIZERS)
     d_optimizer: str = setting(OPTIMIZER, "adam", "The discriminator's optimizer.", choices=OPTIMIZERS)
+    rate: float | None = setting(OPTIMIZER, None, "Sets both players' first rates.", gt=0, le=MAX_RATE)
     g_rate: float = setting(OPTIMIZER, 1e-3, "The generator's first rate.", gt=0, le=MAX_RATE, usual="by model")
     d_rate: float = setting(OPTIMIZER, 1e-3, "The discriminator's first rate.", gt=0, le=MAX_RATE, usual="by model")
     adam_beta1: float = setting(OPTIMIZER, 0.5, "Decay of Adam's first moment.", ge=0, lt=1, usual="by model")

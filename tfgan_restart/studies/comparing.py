@@ -1,0 +1,76 @@
+"""`compare`: check a study, run what is left of it, and report on all of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from tfgan_restart.errors import UserError
+from tfgan_restart.hardware import cluster_role
+from tfgan_restart.runs.planning import check_batch_divides
+from tfgan_restart.startup import start_tensorflow
+from tfgan_restart.studies import jobs, tables, worker
+from tfgan_restart.studies.records import StudyFolder
+from tfgan_restart.studies.report import write_report
+from tfgan_restart.studies.study import Scoring, Study
+from tfgan_restart.studies.trials import Trial, fitted_to_data, plan_trials
+from tfgan_restart.studies.verdicts import Arm, Result, judge
+
+
+@dataclass(frozen=True)
+class Comparison:
+    study: Study
+    folder: StudyFolder
+    trials: list[Trial]
+    own: list[Trial]  # this shard's
+    shares: list[worker.Share]
+
+    def left(self) -> list[Trial]:
+        return [trial for trial in self.own if not self.folder.read(trial).is_final]
+
+    def run(self) -> None:
+        self.folder.create()
+        jobs.run_all(self.left(), self.folder, list(self.shares))
+
+    def report(self, title: str) -> list[Arm]:
+        with FileLock(self.folder.lock_file):  # so that the last shard to write has seen every record
+            results = [Result(trial, self.folder.read(trial)) for trial in self.trials]
+            arms = judge(results, self.study.baseline)
+            tables.write_results(self.folder.results_file, [result for arm in arms for result in arm.results])
+            write_report(self.folder, title, self.study, arms)
+        return arms
+
+
+def prepare(study: Study, out: Path, job_count: int, shard: tuple[int, int], other_data: bool) -> Comparison:
+    """Checks everything that can be checked, and writes nothing to `out`."""
+    folder = StudyFolder(out, study.evaluate)
+    folder.check_usable()
+    if cluster_role() is not None:
+        raise UserError("A study spreads over machines with --shard. Unset TF_CONFIG.")
+    gpu_count = _leave_gpus_to_jobs()
+    if other_data:
+        study = fitted_to_data(study)
+    trials, shares = plan_trials(study), jobs.shares(job_count, gpu_count)
+    number, count = shard
+    comparison = Comparison(study, folder, trials, trials[number - 1 :: count], shares)
+    left = [trial.settings for trial in comparison.left()]
+    for settings in left:
+        check_batch_divides(settings, settings.replicas or len(shares[0].gpus) or 1)
+
+    from tfgan_restart.metrics.features import load_network
+
+    needed = [study.evaluate] * bool(left) + [
+        Scoring.of_monitor(settings) for settings in left if settings.monitor_every
+    ]
+    for features, path in {(scoring.features, scoring.features_path) for scoring in needed}:
+        load_network(features, path)
+    return comparison
+
+
+def _leave_gpus_to_jobs() -> int:
+    start_tensorflow()
+    import tensorflow as tf
+
+    if gpus := tf.config.list_physical_devices("GPU"):
+        tf.config.set_visible_devices([], "GPU")
+    return len(gpus)

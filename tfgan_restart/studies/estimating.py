@@ -1,0 +1,67 @@
+"""How long runs will take, from a few steps and images timed on one job's share of the machine."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from tfgan_restart.runs.planning import plan_new
+from tfgan_restart.runs.settings import Settings
+from tfgan_restart.startup import start_tensorflow
+from tfgan_restart.studies.jobs import PROCESSES
+from tfgan_restart.studies.study import Scoring
+from tfgan_restart.studies.trials import Trial
+from tfgan_restart.studies.worker import Share
+
+# The settings that decide how long a step takes.
+_COST = {"model", "width", "latent_size", "image_size", "batch_size", "d_updates", "loss", "precision", "replicas"}
+
+
+def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) -> dict[str, float]:
+    """By the run's name."""
+    paces: dict[str, float] = {}
+
+    def pace(key: str, measure: Callable[..., float], *arguments: Any) -> float:
+        if key not in paces:
+            with ProcessPoolExecutor(1, PROCESSES) as pool:
+                paces[key] = pool.submit(measure, *arguments, share).result()
+        return paces[key]
+
+    def seconds(settings: Settings) -> float:
+        scores = [(scoring, 1)]
+        if every := settings.monitor_every:
+            scores.append((Scoring.of_monitor(settings), math.ceil(settings.steps / every)))
+        training = settings.steps * pace(settings.model_dump_json(include=_COST), _seconds_per_step, settings)
+        return training + sum(
+            count * how.samples * pace(how.features, _seconds_per_image, how, settings) for how, count in scores
+        )
+
+    return {trial.name: seconds(trial.settings) for trial in trials}
+
+
+def _seconds_per_step(settings: Settings, share: Share) -> float:
+    settings = share.take(settings)
+    start_tensorflow()
+    from tfgan_restart.runs.architecture import first_networks
+    from tfgan_restart.runs.devices import open_devices
+    from tfgan_restart.runs.trainer import Trainer
+
+    devices = open_devices(settings)
+    images = plan_new(None, settings.as_keys(), None).data.images
+    networks = first_networks(devices.settings, images.shape[1:], {})
+    return Trainer(devices.settings, devices, networks, images).pace()
+
+
+def _seconds_per_image(scoring: Scoring, settings: Settings, share: Share) -> float:
+    share.take(settings)
+    start_tensorflow()
+    from tfgan_restart.metrics.features import BATCH_SIZE, load_network
+
+    network = load_network(scoring.features, scoring.features_path)
+    for _ in range(2):  # the first round compiles
+        start = time.perf_counter()
+        network.extract([np.zeros((BATCH_SIZE, 32, 32, 3), np.uint8)], BATCH_SIZE)
+    return (time.perf_counter() - start) / BATCH_SIZE

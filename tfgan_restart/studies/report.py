@@ -1,0 +1,79 @@
+"""`report.html`: one file that needs nothing else."""
+
+import base64
+import io
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from tfgan_restart.storage import atomic_write
+from tfgan_restart.studies import figures, tables
+from tfgan_restart.studies.records import DIVERGED, FAILED, StudyFolder
+from tfgan_restart.studies.study import Study
+from tfgan_restart.studies.verdicts import Arm
+
+# Names stay text in the figures too: never read as mathematics, and drawn with the browser's fonts.
+_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}
+
+
+def write_report(folder: StudyFolder, title: str, study: Study, arms: Sequence[Arm]) -> None:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        pictures = {
+            "scores": _embedded(figures.scores_figure(study, arms)),
+            "grid": _embedded(figures.heat_map(study, arms) if study.grid else None),
+            "monitoring": _embedded(figures.curves_figure(arms, ["quick_fid"])),
+            "losses": _embedded(figures.curves_figure(arms, ["d_loss", "g_loss"])),
+            "rates": _embedded(figures.curves_figure(arms, ["d_rate", "g_rate"])),
+        }
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    page = environment.get_template("report.html").render(
+        title=title,
+        study=study,
+        method=tables.method(study, arms),
+        summary=tables.arms_table(study, arms),
+        details=tables.details_table(arms),
+        best=tables.best_table(study, arms),
+        pictures=pictures,
+        samples=_samples(folder, arms),
+        troubles=[result for arm in arms for result in arm.results if result.record.status in (DIVERGED, FAILED)],
+        settings=_settings(arms),
+    )
+    with atomic_write(folder.report_file) as file:
+        file.write(page.encode())
+
+
+def _samples(folder: StudyFolder, arms: Sequence[Arm]) -> list[tuple[str, str]]:
+    """Each arm's first finished run, never its best. The real images stay out, since reports get shared."""
+    trials = [arm.finished[0].trial for arm in arms if arm.finished]
+    files = [folder.run(trial).grid_file(trial.settings.steps) for trial in trials]
+    return [
+        (str(t), _address("png", file.read_bytes())) for t, file in zip(trials, files, strict=True) if file.exists()
+    ]
+
+
+def _settings(arms: Sequence[Arm]) -> tuple[str, tables.Table]:
+    """Of each arm's first run: those that all share, and a table of the others. Paths lose their folders."""
+    runs = [arm.results[0].trial.settings.as_keys() for arm in arms]
+    for run in runs:
+        run |= {key: Path(run[key]).name for key in ("data", "init_from", "features_path") if key in run}
+    keys = [key for key in dict.fromkeys(key for run in runs for key in run) if key != "seed"]
+    varied = [key for key in keys if len({run.get(key) for run in runs}) > 1]
+    rows = [[arm.name, *(str(run.get(key, "-")) for key in varied)] for arm, run in zip(arms, runs, strict=True)]
+    return ", ".join(f"{key} = {runs[0][key]}" for key in keys if key not in varied), [["arm", *varied], *rows]
+
+
+def _embedded(figure: Figure | None) -> str | None:
+    if figure is None:
+        return None
+    file = io.BytesIO()
+    figure.savefig(file, format="svg")
+    return _address("svg+xml", file.getvalue())
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

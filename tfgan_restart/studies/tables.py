@@ -1,0 +1,131 @@
+"""`results.csv`, and the table of arms that the terminal and the report share."""
+
+import csv
+import io
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from tfgan_restart.storage import atomic_write
+from tfgan_restart.studies.study import Study
+from tfgan_restart.studies.trials import point_words
+from tfgan_restart.studies.verdicts import Arm, Difference, Result, statuses
+
+Table = list[list[str]]  # the first row is the heading
+
+_SCORES = ("fid", "kid", "inception_score", "precision", "recall", "density", "coverage")
+_METHOD = ("features", "real_count", "fake_count")
+_BETAS = ("d_beta", "d_clipped", "g_beta", "g_clipped")
+_NOTHING = "-"
+
+
+def write_results(path: Path, results: Sequence[Result]) -> None:
+    rows = [_row(result) for result in results]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows(map(_cell, row.values()) for row in rows)
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def _row(result: Result) -> dict[str, Any]:
+    trial, record = result.trial, result.record
+    # The setting `precision` must not take the place of the score of that name.
+    point = {f"grid_{key}" if key in _SCORES else key: value for key, value in trial.point.items()}
+    return {
+        "arm": trial.arm,
+        **point,
+        "seed": trial.settings.seed,
+        "status": record.status,
+        **{name: record.scores.get(name) for name in (*_SCORES, *_METHOD)},
+        "steps": trial.settings.steps,
+        "seconds": record.seconds,
+        **{name: record.means.get(name) for name in _BETAS},
+        "run": trial.name,
+        "message": record.message,
+    }
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"  # or a spreadsheet would run it as a formula
+    return f"{value:.6g}" if isinstance(value, float) else value
+
+
+def arms_table(study: Study, arms: Sequence[Arm]) -> Table:
+    name = study.evaluate.score_name
+    heading = ["arm", "runs", f"{name} (mean ± SD)", "difference (95% interval)", "time a run", "verdict"]
+    rows = [
+        [
+            arm.name,
+            ", ".join(f"{count} {status}" for status, count in statuses(arm.results).items()),
+            _mean_and_spread(arm.scores),
+            _difference(arm.difference),
+            duration(fmean(result.record.seconds or 0 for result in arm.finished)) if arm.finished else _NOTHING,
+            arm.verdict,
+        ]
+        for arm in arms
+    ]
+    return [heading, *rows]
+
+
+def details_table(arms: Sequence[Arm]) -> Table:
+    """The means of the other scores, and of CG's beta and its share of steps at the clip."""
+    values = [[r.record.scores | r.record.means for r in arm.finished] for arm in arms]
+    names = [n for n in (*_SCORES[1:], *_BETAS) if any(run.get(n) is not None for runs in values for run in runs)]
+
+    def mean(runs: list[dict[str, Any]], name: str) -> str:
+        found = [run[name] for run in runs if run.get(name) is not None]
+        return f"{np.mean(found):.3g}" if found else _NOTHING
+
+    rows = [[arm.name, *(mean(runs, name) for name in names)] for arm, runs in zip(arms, values, strict=True)]
+    return [["arm", *names], *rows]
+
+
+def best_table(study: Study, arms: Sequence[Arm]) -> Table:
+    rows = []
+    for arm in arms:
+        if arm.finished:
+            best, few = arm.finished[arm.scores.argmin()].trial, np.sort(arm.scores)[: study.best]
+            where = ", ".join([*point_words(best.point), f"seed {best.settings.seed}"])
+            rows.append([arm.name, f"{few[0]:.2f}", where, f"{few.mean():.2f} (k = {len(few)})"])
+    return [["arm", "best run", "at", "mean of the best k"], *rows]
+
+
+def method(study: Study, arms: Sequence[Arm]) -> str:
+    """How the scores were measured, which must go wherever they do."""
+    scores = [result.record.scores for arm in arms for result in arm.finished]
+    if not scores:
+        return "No run has been scored."
+    real, fake = (" or ".join(f"{n:,}" for n in sorted({s[key] for s in scores})) for key in _METHOD[1:])
+    return (
+        f"{study.evaluate.score_name} of each last generator, on {study.evaluate.features} features of {real} real "
+        f"and {fake} generated images. Lower is better."
+    )
+
+
+def as_text(table: Table) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+
+
+def duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def _mean_and_spread(scores: np.ndarray) -> str:
+    if len(scores) < 2:
+        return f"{scores[0]:.2f}" if len(scores) else _NOTHING
+    return f"{scores.mean():.2f} ± {scores.std(ddof=1):.2f}"
+
+
+def _difference(difference: Difference | None) -> str:
+    if difference is None:
+        return _NOTHING
+    interval = " ({:+.2f} to {:+.2f})".format(*difference.interval) if difference.interval else ""
+    return f"{difference.mean:+.2f}{interval}"

@@ -1,0 +1,112 @@
+"""From a study to the exact settings of each run. Whatever can be refused is refused here."""
+
+import hashlib
+import json
+import logging
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tfgan_restart.data.loading import ImageSet
+from tfgan_restart.data.source import UnknownClass
+from tfgan_restart.errors import UserError
+from tfgan_restart.runs.planning import plan_new
+from tfgan_restart.runs.settings import Settings
+from tfgan_restart.studies.study import REAL_SIDE, Cell, Keys, Study, located
+
+_CURVE_SCORES = 5
+# A run's result does not depend on these. The data counts by its pixels, wherever it lies.
+_INCIDENTAL = {"data", "features_path", "threads", "sample_every", "checkpoint_every", "checkpoint_minutes"}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of a study."""
+
+    arm: str
+    position: int
+    point: Keys
+    settings: Settings
+    data_fingerprint: str
+
+    @property
+    def name(self) -> str:
+        """Changes with anything that could change the result, so old results are never taken for new."""
+        keys = {key: value for key, value in self.settings.as_keys().items() if key not in _INCIDENTAL}
+        words = re.sub(r"[^a-z0-9]+", "-", self.arm.lower())[:40].strip("-") or "arm"
+        return f"{words}-seed{self.settings.seed}-{digest([self.arm, keys, self.data_fingerprint])}"
+
+    def __str__(self) -> str:
+        return ", ".join([self.arm, *point_words(self.point), f"seed {self.settings.seed}"])
+
+
+def point_words(point: Keys) -> list[str]:
+    return [f"{key} {value}" for key, value in point.items()]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def fitted_to_data(study: Study) -> Study:
+    """A study of deer runs on all of a user's photos, while one that finds its classes keeps them."""
+    classes = study.grid.get("class", [study.train["class"]] if "class" in study.train else [])
+    for name in classes:
+        try:
+            _ = plan_new(None, next(study.cells()).chosen | {"class": name}, None).data
+            return study
+        except UnknownClass:
+            continue
+    if classes:
+        logger.warning("The data has no class %s, so the study uses all of it.", " or ".join(map(repr, classes)))
+    return study.without("class")
+
+
+def plan_trials(study: Study) -> list[Trial]:
+    """Seed by seed, so that a study that is stopped early has whole pairs."""
+    opened: dict[tuple[Any, ...], ImageSet] = {}
+    planned, warned = [], set()
+    for cell in study.cells():
+        with located(", ".join([f"Arm {cell.arm!r}", *point_words(cell.point)])):
+            settings, fingerprint = _settled(study, cell, opened)
+            settings, warnings = _with_checked_rates(settings, cell.mean_rate)
+        if warnings and cell.arm not in warned:
+            warned.add(cell.arm)
+            logger.warning("Warning: in arm %r, %s", cell.arm, warnings[0])
+        planned.append((cell, settings, fingerprint))
+    if len({(cell.position, fingerprint) for cell, _, fingerprint in planned}) > len(planned) // len(study.arms):
+        raise UserError("The arms train on different images, so their scores would not compare. Set data in [train].")
+    return [
+        Trial(cell.arm, cell.position, cell.point, settings.replace(seed=seed), fingerprint)
+        for seed in study.seeds
+        for cell, settings, fingerprint in planned
+    ]
+
+
+def _settled(study: Study, cell: Cell, opened: dict[tuple[Any, ...], ImageSet]) -> tuple[Settings, str]:
+    plan = plan_new(None, cell.chosen, None)
+    settings = plan.settings
+    images = tuple(settings.as_keys().get(key) for key in REAL_SIDE)
+    plan.data = opened[images] = opened.get(images) or plan.data
+    if len(plan.data.images) < 2:
+        raise UserError(f"{plan.data.name} has only one image, and a score needs at least two. Give more.")
+    if settings.monitor_every is None:  # a lone run goes by the clock, but curves with bands need the same steps
+        settings = settings.replace(monitor_every=max(1, settings.steps // _CURVE_SCORES))
+    if settings.features_path is None and study.evaluate.features != "inception-2015":
+        settings = settings.replace(features_path=study.evaluate.features_path)
+    return plan.settled(settings), plan.data.fingerprint
+
+
+def _with_checked_rates(settings: Settings, mean_rate: bool) -> tuple[Settings, list[str]]:
+    from tfgan_restart.runs.players import players
+
+    warnings = [warning for player in players(settings) if (warning := player.check_rates())]
+    if not mean_rate:
+        return settings, warnings
+    for prefix, player in zip("gd", players(settings), strict=True):
+        # Rounded, so that the run has the same name on every machine.
+        mean = float(f"{player.rates().mean(dtype=float):.5g}")
+        settings = settings.replace(**{f"{prefix}_rate": mean, f"{prefix}_schedule": "constant"})
+    return settings, []
