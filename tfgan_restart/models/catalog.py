@@ -15,6 +15,7 @@ class Model:
     loss: str = "non-saturating"
     latent_size: int = 100
     d_updates: int = 1
+    d_schedule: str = "restart"
     adam_rates: tuple[float, float] = (1e-3, 1e-3)  # the generator's and the discriminator's
     adam_betas: tuple[float, float] = (0.0, 0.9)
 
@@ -25,7 +26,12 @@ MODELS = {
     "dcgan": Model("dcgan:generator", "dcgan:batch_norm_discriminator", adam_betas=(0.5, 0.999)),
     "sngan": Model("dcgan:generator", "dcgan:spectral_discriminator", adam_rates=(5e-4, 2e-3)),
     "wgan-gp": Model(
-        "dcgan:generator", "dcgan:plain_discriminator", loss="wasserstein", d_updates=2, adam_rates=(3e-4, 2e-3)
+        "dcgan:generator",
+        "dcgan:plain_discriminator",
+        loss="wasserstein",
+        d_updates=2,
+        d_schedule="constant",  # the restart paper finds that restarts hurt it
+        adam_rates=(3e-4, 2e-3),
     ),
     "sngan-resnet": Model(
         "resnet:generator", "resnet:discriminator", loss="hinge", latent_size=128, d_updates=2, adam_rates=(5e-4, 2e-3)

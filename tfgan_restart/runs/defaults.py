@@ -94,6 +94,7 @@ def with_defaults(chosen: Mapping[str, Any], for_data: Mapping[str, Any]) -> Set
         "loss": model.loss,
         "latent_size": model.latent_size,
         "d_updates": model.d_updates,
+        "d_schedule": model.d_schedule,
         "adam_beta1": model.adam_betas[0],
         "adam_beta2": model.adam_betas[1],
         "g_rate": g_rates.get(draft.g_optimizer, _PLAIN_RATE),

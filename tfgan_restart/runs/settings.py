@@ -82,7 +82,9 @@ class Settings(BaseModel):
     cg_radius: float | None = setting(OPTIMIZER, None, "Project a CG player's weights onto this ball.", gt=0)
 
     g_schedule: str = setting(SCHEDULE, "constant", "The generator's schedule.", choices=SCHEDULES)
-    d_schedule: str = setting(SCHEDULE, "restart", "The discriminator's schedule.", choices=SCHEDULES)
+    d_schedule: str = setting(
+        SCHEDULE, "restart", "The discriminator's schedule.", choices=SCHEDULES, usual="restart; constant for wgan-gp"
+    )
     period: str = setting(SCHEDULE, "10%", "restart: the first cycle, as 400 (steps), 40epochs or 10% (of the run).")
     period_factor: float = setting(SCHEDULE, 1.0, "restart: each cycle's length against the last.", gt=0)
     peak_factor: float = setting(SCHEDULE, 0.8, "restart: each peak against the last.", ge=0)
