@@ -23,6 +23,13 @@ def test_the_default_is_the_papers_method():
     assert period_in_steps(settings, 5000) == settings.steps / 10
 
 
+@pytest.mark.parametrize("model", ["sngan", "wgan-gp"])
+def test_models_that_restarts_hurt_have_them_only_when_asked(model):
+    assert resolved(model=model).d_schedule == "constant"
+    assert resolved(model=model, d_schedule="restart").d_schedule == "restart"
+    assert resolved(model=model, preset="paper").d_schedule == "restart"
+
+
 def test_flags_win_over_a_file_saved_on_windows():
     Path("s.toml").write_bytes(b'\xef\xbb\xbfd_rate = 2e-4\r\nsteps = 9\r\nclass = 7\r\ng_optimizer = "adam"\r\n')
     chosen = chosen_settings("s.toml", {"steps": "20", "optimizer": "sgd", "d_optimizer": "cg-hz", "seed": None})

@@ -24,7 +24,12 @@ class Model:
 # two circle each other.
 MODELS = {
     "dcgan": Model("dcgan:generator", "dcgan:batch_norm_discriminator", adam_betas=(0.5, 0.999)),
-    "sngan": Model("dcgan:generator", "dcgan:spectral_discriminator", adam_rates=(5e-4, 2e-3)),
+    "sngan": Model(
+        "dcgan:generator",
+        "dcgan:spectral_discriminator",
+        d_schedule="constant",  # restarts hurt it in our study, against the restart paper
+        adam_rates=(5e-4, 2e-3),
+    ),
     "wgan-gp": Model(
         "dcgan:generator",
         "dcgan:plain_discriminator",

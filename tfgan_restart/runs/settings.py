@@ -83,7 +83,11 @@ class Settings(BaseModel):
 
     g_schedule: str = setting(SCHEDULE, "constant", "The generator's schedule.", choices=SCHEDULES)
     d_schedule: str = setting(
-        SCHEDULE, "restart", "The discriminator's schedule.", choices=SCHEDULES, usual="restart; constant for wgan-gp"
+        SCHEDULE,
+        "restart",
+        "The discriminator's schedule.",
+        choices=SCHEDULES,
+        usual="restart; constant for sngan and wgan-gp",
     )
     period: str = setting(SCHEDULE, "10%", "restart: the first cycle, as 400 (steps), 40epochs or 10% (of the run).")
     period_factor: float = setting(SCHEDULE, 1.0, "restart: each cycle's length against the last.", gt=0)
