@@ -16,6 +16,7 @@ from tfgan_restart.runs.folder import Run
 from tfgan_restart.runs.planning import plan_resume
 
 ENDLESS = TINY | {"steps": 10**6, "sample_every": 10**6, "period": 7, "model": "sngan", "g_optimizer": "cg-hz"}
+ENDLESS["d_schedule"] = "restart"  # a constant rate would hide a schedule that resumes at the wrong step
 
 
 def test_a_run_survives_every_kind_of_stop(tmp_path):
