@@ -47,7 +47,8 @@ def main() -> None:
         trainer = recorder._trainer
         if not marks:
             marks.append(time.time())
-            trainer._compiled_step = timed("step", trainer._compiled_step)
+            trainer._usual_step = timed("step", trainer._usual_step)
+            trainer._penalised_step = timed("step", trainer._penalised_step)
         record(recorder, *arguments)
         marks[1:] = [time.time()]
         if trainer.step % max(1, recorder._settings.steps // 10) == 0:

@@ -32,7 +32,7 @@ def test_a_step_matches_the_gradients_worked_by_hand():
     )
     losses = gan.play(tf.fill((4, 1, 1, 1), 0.25))
     w = 2 - 0.1 * (-0.25 - 0.5 + 10 * 2 * (2 - 1))
-    expected = {"d_loss": -0.5 - 1 + 10, "d_loss_real": -0.5, "d_loss_fake": -1, "g_loss": 0.5 * w}
+    expected = {"d_loss": -0.5 - 1 + 10, "d_loss_real": -0.5, "d_loss_fake": -1, "g_loss": 0.5 * w, "d_lead": 1}
     assert {name: float(value) for name, value in losses.items()} == pytest.approx(expected, abs=1e-5)
     assert float(dense.bias[0]) == pytest.approx(-0.5 + 0.1 * w, abs=1e-6)
 

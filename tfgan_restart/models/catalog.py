@@ -1,9 +1,23 @@
-"""The models and losses on offer, importable without TensorFlow."""
+"""The models, losses and augmentations on offer, importable without TensorFlow."""
 
 from dataclasses import dataclass
 
+from tfgan_restart.errors import UserError, suggestion
+
 # Each is a `Loss` in `losses`, named in capitals with an underscore for the hyphen.
 LOSSES = ("non-saturating", "minimax", "hinge", "wasserstein")
+AUGMENTATIONS = ("color", "translation", "cutout")
+
+
+def augmentations_in(text: str) -> list[str]:
+    """The names in `"none"` or a list such as `"color,cutout"`, in the order that they are applied."""
+    names = [name.strip() for name in str(text).replace("colour", "color").split(",")]
+    if names == ["none"]:
+        return []
+    for name in names:
+        if name not in AUGMENTATIONS:
+            raise UserError(f"{name!r} is not an augmentation.{suggestion(name, AUGMENTATIONS)}")
+    return [name for name in AUGMENTATIONS if name in names]
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ class FusableLeakyReLU(layers.LeakyReLU):
         @tf.custom_gradient
         def rectify(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
             y = tf.nn.leaky_relu(x, self.negative_slope)
-            return y, lambda dy: tf.raw_ops.LeakyReluGrad(gradients=dy, features=y, alpha=self.negative_slope)
+            signs = tf.stop_gradient(y)  # or a penalty's second gradient would send zeros down the stock path
+            return y, lambda dy: tf.raw_ops.LeakyReluGrad(gradients=dy, features=signs, alpha=self.negative_slope)
 
         return rectify(inputs)
 

@@ -8,8 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfgan_restart.errors import UserError, check_number
+from tfgan_restart.models import augmenting
 from tfgan_restart.models.averaging import average_decay, calibrate
-from tfgan_restart.models.losses import gradient_penalty, loss_named
+from tfgan_restart.models.catalog import augmentations_in
+from tfgan_restart.models.losses import gradient_penalty, loss_named, r1_penalty
 from tfgan_restart.models.networks import check_pair, copy_of, latent_size_of
 from tfgan_restart.models.shard import Shard
 from tfgan_restart.seeding import MAX_SEED, step_indices
@@ -29,6 +31,9 @@ class GAN(keras.Model):
         ema: The decay of the generator's moving average. Zero turns averaging off.
         d_updates: Discriminator updates for each update of the generator.
         latent_size: Needed only for a generator that has never been built.
+        augment: `"none"`, or any of `"color,translation,cutout"`, for every image that the discriminator sees.
+        mirror: Flip half of the real images left to right.
+        r1: The weight of the R1 penalty, which `fit` applies at every step.
     """
 
     def __init__(
@@ -40,6 +45,9 @@ class GAN(keras.Model):
         ema: float = 0.999,
         d_updates: int = 1,
         latent_size: int | None = None,
+        augment: str = "none",
+        mirror: bool = False,
+        r1: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -50,6 +58,8 @@ class GAN(keras.Model):
         self.seed = int(check_number("seed", seed, at_least=0, at_most=MAX_SEED, whole=True))
         self.ema = check_number("ema", ema, at_least=0, below=1)
         self.d_updates = int(check_number("d_updates", d_updates, at_least=1, whole=True))
+        self.augment, self.mirror = ",".join(augmentations_in(augment)) or "none", mirror
+        self.r1 = check_number("r1", r1, at_least=0)
         latent_size = latent_size or latent_size_of(generator)
         if latent_size is None:
             raise UserError("The generator has no input shape yet. Build it, or pass `latent_size`.")
@@ -79,23 +89,24 @@ class GAN(keras.Model):
     def call(self, latents: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.generator(latents, training=training)
 
-    def play(self, images: tf.Tensor) -> dict[str, tf.Tensor]:
+    def play(self, images: tf.Tensor, r1_steps: int = 1) -> dict[str, tf.Tensor]:
         """One step on one replica. The losses that it returns sum over replicas to the batch's means.
 
         `images` is `[N, d_updates, H, W, C]`, or `[N, H, W, C]` to serve every update. It is uint8,
-        or float in [-1, 1].
+        or float in [-1, 1]. The R1 penalty counts for `r1_steps` steps, so zero leaves it out.
         """
         images = tf.cast(images, tf.float32) / 127.5 - 1 if images.dtype == tf.uint8 else tf.cast(images, tf.float32)
         reals = tf.unstack(images, self.d_updates, axis=1) if images.shape.rank == 5 else [images] * self.d_updates
         shard = Shard(images, self.seed, tf.convert_to_tensor(self.step))
+        r1 = self.r1 * r1_steps
 
         for real in reals[:-1]:
-            self._update_discriminator(real, self._generate(shard), shard)
+            self._update_discriminator(real, self._generate(shard), shard, r1)
         # One pass of the generator serves the last discriminator update and its own.
         with _tape_for(self.generator) as tape:
             fake = self._generate(shard)
             with tape.stop_recording():
-                losses = self._update_discriminator(reals[-1], tf.stop_gradient(fake), shard)
+                losses = self._update_discriminator(reals[-1], tf.stop_gradient(fake), shard, r1)
             losses["g_loss"] = shard.mean(self._objective.generator(self._judge(fake)))
             total = self.g_optimizer.scale_loss(losses["g_loss"] + _regularisation(self.generator, shard))
         _descend(self.g_optimizer, self.generator, tape, total)
@@ -107,21 +118,31 @@ class GAN(keras.Model):
         self.step.assign_add(1)
         return losses
 
-    def _update_discriminator(self, real: tf.Tensor, fake: tf.Tensor, shard: Shard) -> dict[str, tf.Tensor]:
+    def _update_discriminator(self, real: tf.Tensor, fake: tf.Tensor, shard: Shard, r1: float) -> dict[str, tf.Tensor]:
+        if self.mirror:
+            real = augmenting.mirror(real, shard.uniform)
+        real = augmenting.augment(real, self.augment, shard.uniform)
         with _tape_for(self.discriminator) as tape:
             # Two passes, so that batch norm never mixes real images with generated ones.
-            on_real = shard.mean(self._objective.real(self._judge(real)))
-            on_fake = shard.mean(self._objective.fake(self._judge(fake)))
+            real_logits, fake_logits = self._judge(real), self._judge(fake)
+            on_real = shard.mean(self._objective.real(real_logits))
+            on_fake = shard.mean(self._objective.fake(fake_logits))
             loss = on_real + on_fake
             if self._objective.penalty:
                 penalties = gradient_penalty(self._judge, real, fake, shard.uniform())
                 loss += self._objective.penalty * shard.mean(penalties)
-            total = self.d_optimizer.scale_loss(loss + _regularisation(self.discriminator, shard))
+            total = loss + _regularisation(self.discriminator, shard)
+            if r1:
+                total += r1 * shard.mean(r1_penalty(self._judge, real))
+            total = self.d_optimizer.scale_loss(total)
         _descend(self.d_optimizer, self.discriminator, tape, total)
-        return {"d_loss": loss, "d_loss_real": on_real, "d_loss_fake": on_fake}
+        lead = shard.mean(tf.cast(real_logits > fake_logits, tf.float32))
+        return {"d_loss": loss, "d_loss_real": on_real, "d_loss_fake": on_fake, "d_lead": lead}
 
     def _generate(self, shard: Shard) -> tf.Tensor:
-        return tf.cast(self.generator(shard.normal(self.latent_size), training=True), tf.float32)
+        """Images as the discriminator sees them."""
+        images = tf.cast(self.generator(shard.normal(self.latent_size), training=True), tf.float32)
+        return augmenting.augment(images, self.augment, shard.uniform)
 
     def _judge(self, images: tf.Tensor) -> tf.Tensor:
         return tf.cast(self.discriminator(images, training=True), tf.float32)
@@ -176,6 +197,9 @@ class GAN(keras.Model):
             "ema": self.ema,
             "d_updates": self.d_updates,
             "latent_size": self.latent_size,
+            "augment": self.augment,
+            "mirror": self.mirror,
+            "r1": self.r1,
         }
 
     @classmethod

@@ -43,10 +43,17 @@ def loss_named(name: str) -> Loss:
 def gradient_penalty(critic: OfTensor, real: tf.Tensor, fake: tf.Tensor, mix: tf.Tensor) -> tf.Tensor:
     """`(|grad critic| - 1)**2` at the point `mix` of the way along each pair (Gulrajani et al., 2017)."""
     between = real + mix[:, None, None, None] * (fake - real)
-    with tf.GradientTape(watch_accessed_variables=False) as tape:
-        tape.watch(between)
-        scores = critic(between)
-    gradient = tape.gradient(scores, between)
     # The square root has no finite slope at zero.
-    norm = tf.sqrt(tf.reduce_sum(tf.square(gradient), axis=(1, 2, 3)) + 1e-12)
-    return tf.square(norm - 1)
+    return tf.square(tf.sqrt(_squared_slope(critic, between) + 1e-12) - 1)
+
+
+def r1_penalty(critic: OfTensor, real: tf.Tensor) -> tf.Tensor:
+    """`|grad critic|**2 / 2` at real images (Mescheder et al., 2018)."""
+    return _squared_slope(critic, real) / 2
+
+
+def _squared_slope(critic: OfTensor, images: tf.Tensor) -> tf.Tensor:
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(images)
+        scores = critic(images)
+    return tf.reduce_sum(tf.square(tape.gradient(scores, images)), axis=(1, 2, 3))

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from tfgan_restart.data.framing import CROPS, format_size, parse_size
 from tfgan_restart.errors import UserError, suggestion
-from tfgan_restart.models.catalog import LOSSES, MODELS
-from tfgan_restart.optim.catalog import GROWTHS, OPTIMIZERS, SCHEDULES, SCOPES
+from tfgan_restart.models.catalog import LOSSES, MODELS, augmentations_in
+from tfgan_restart.optim.catalog import GROWTHS, OPTIMIZERS, SCALINGS, SCHEDULES, SCOPES
 from tfgan_restart.seeding import MAX_SEED
 
 MIN_SIDE, MAX_SIDE = 16, 128
@@ -19,6 +19,7 @@ MAX_RATE = 1e19
 PERIOD = re.compile(r"(?P<steps>[1-9]\d*)|(?P<amount>\d*\.?\d+) ?(?P<unit>epochs?|%)")
 
 DATA, MODEL, TRAINING, OPTIMIZER, SCHEDULE = "Data", "Model", "Training", "Optimizers", "Schedules"
+REGULARISATION = "Regularisation"
 RECORDS, HARDWARE = "Monitoring and checkpoints", "Hardware"
 
 
@@ -66,6 +67,13 @@ class Settings(BaseModel):
     preset: str | None = setting(TRAINING, None, "paper is the restart paper's plain recipe.", choices=["paper"])
     init_from: str | None = setting(TRAINING, None, "Start from the networks of this run.")
 
+    augment: str = setting(REGULARISATION, "none", "none, or any of color,translation,cutout.")
+    mirror: str = setting(
+        REGULARISATION, "off", "Flip half of the real images. Not for digits or text.", choices=["on", "off"]
+    )
+    r1: float = setting(REGULARISATION, 0.0, "Weight of the R1 penalty; 0 for none.", ge=0, le=10**6)
+    r1_every: int = setting(REGULARISATION, 16, "Steps between R1 penalties, each that much larger.", ge=1, le=1000)
+
     optimizer: str | None = setting(OPTIMIZER, None, "Sets both players' optimizers.", choices=OPTIMIZERS)
     g_optimizer: str = setting(OPTIMIZER, "adam", "The generator's optimizer.", choices=OPTIMIZERS)
     d_optimizer: str = setting(OPTIMIZER, "adam", "The discriminator's optimizer.", choices=OPTIMIZERS)
@@ -80,13 +88,14 @@ class Settings(BaseModel):
     cg_mu: float = setting(OPTIMIZER, 2.0, "The parameter of cg-hz.", gt=0.25)
     cg_scope: str = setting(OPTIMIZER, "network", "What shares one beta.", choices=SCOPES)
     cg_radius: float | None = setting(OPTIMIZER, None, "Project a CG player's weights onto this ball.", gt=0)
+    cg_scaling: str = setting(OPTIMIZER, "none", "adam scales CG by Adam's second moment.", choices=SCALINGS)
 
     g_schedule: str = setting(SCHEDULE, "constant", "The generator's schedule.", choices=SCHEDULES)
     d_schedule: str = setting(
         SCHEDULE,
         "restart",
         "The discriminator's schedule.",
-        choices=SCHEDULES,
+        choices=[*SCHEDULES, "adaptive"],
         usual="restart; constant for sngan and wgan-gp",
     )
     period: str = setting(SCHEDULE, "10%", "restart: the first cycle, as 400 (steps), 40epochs or 10% (of the run).")
@@ -94,6 +103,7 @@ class Settings(BaseModel):
     peak_factor: float = setting(SCHEDULE, 0.8, "restart: each peak against the last.", ge=0)
     floor: float = setting(SCHEDULE, 0.2, "restart: the lowest rate, as a share of the first.", ge=0, le=1)
     growth: str = setting(SCHEDULE, "geometric", "restart: how cycles lengthen.", choices=GROWTHS)
+    lead_target: float = setting(SCHEDULE, 0.9, "adaptive: the lead at which the rate restarts.", gt=0.5, lt=1)
     g_power: float = setting(SCHEDULE, 0.5, "power: the generator's exponent.", ge=0)
     d_power: float = setting(SCHEDULE, 0.5, "power: the discriminator's exponent.", ge=0)
     decay_factor: float = setting(SCHEDULE, 0.9, "step: what each drop multiplies the rate by.", gt=0, le=1)
@@ -148,6 +158,11 @@ class Settings(BaseModel):
         if min(size) < MIN_SIDE or max(size) > MAX_SIDE:
             raise ValueError(f"each side must be from {MIN_SIDE} to {MAX_SIDE} px")
         return format_size(size)
+
+    @field_validator("augment")
+    @classmethod
+    def _check_augment(cls, value: str) -> str:
+        return ",".join(augmentations_in(value)) or "none"
 
     @field_validator("period")
     @classmethod

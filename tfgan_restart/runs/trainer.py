@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from functools import partial
 
 import keras
 import numpy as np
@@ -12,6 +13,7 @@ from tfgan_restart.models import fast_layers
 from tfgan_restart.models.gan import GAN, LOSS_NAMES
 from tfgan_restart.models.networks import check_pair, copy_of
 from tfgan_restart.models.training_form import training_form
+from tfgan_restart.optim.adaptive import AdaptiveRestarts
 from tfgan_restart.optim.conjugate_gradient import ConjugateGradient
 from tfgan_restart.runs.architecture import ROLES, Networks
 from tfgan_restart.runs.checkpoints import State
@@ -42,17 +44,28 @@ class Trainer:
                 ema=settings.ema,
                 d_updates=settings.d_updates,
                 latent_size=settings.latent_size,
+                augment=settings.augment,
+                mirror=settings.mirror == "on",
+                r1=settings.r1,
             )
             self.gan.compile(*(player.optimizer() for player in players(settings)))
         self._optimizers = {"d": self.gan.d_optimizer, "g": self.gan.g_optimizer}
         self._conjugate = {key: o for key, o in self._optimizers.items() if isinstance(o, ConjugateGradient)}
-        self.columns = [*LOSS_NAMES, "d_rate", "g_rate"]
+        schedule = self.gan.d_optimizer._learning_rate
+        self._adaptive = schedule if isinstance(schedule, AdaptiveRestarts) else None
+        self._summed = [*LOSS_NAMES, *(["d_lead"] if self._adaptive else [])]
+        self.columns = [*self._summed, "d_rate", "g_rate"]
         self.columns += [f"{player}_{name}" for player in self._conjugate for name in ("beta", "clipped")]
         self._play = tf.function(self.gan.play, jit_compile=True, autograph=False) if devices.xla else self.gan.play
         batch = tf.TensorSpec((settings.batch_size, settings.d_updates, *images.shape[1:]), tf.uint8)
-        self._compiled_step = tf.function(self._distributed_step, autograph=False).get_concrete_function(
-            batch, tf.TensorSpec(())
-        )
+
+        def compiled(r1_steps: int) -> tf.types.experimental.ConcreteFunction:
+            step = tf.function(partial(self._distributed_step, r1_steps), autograph=False)
+            return step.get_concrete_function(batch, tf.TensorSpec(()))
+
+        # Two graphs, because replicas cannot exchange batch-norm statistics inside a `tf.cond`.
+        self._usual_step = compiled(0)
+        self._penalised_step = compiled(settings.r1_every) if settings.r1 else self._usual_step
         self.step = 0
 
     def advance(self, want_stop: bool = False) -> tuple[dict[str, float], bool]:
@@ -60,20 +73,23 @@ class Trainer:
         settings = self._settings
         indices = step_indices(settings.seed, self.step, len(self._images), settings.batch_size, settings.d_updates)
         inputs = tf.constant(self._images[indices]), tf.constant(float(want_stop))
-        stop, *values = self._compiled_step(*inputs).numpy().tolist()
+        compiled = self._usual_step if self.step % settings.r1_every else self._penalised_step
+        stop, *values = compiled(*inputs).numpy().tolist()
         self.step += 1
         return dict(zip(self.columns, values, strict=True)), stop > 0
 
-    def _distributed_step(self, images: tf.Tensor, want_stop: tf.Tensor) -> tf.Tensor:
+    def _distributed_step(self, r1_steps: int, images: tf.Tensor, want_stop: tf.Tensor) -> tf.Tensor:
         def on_replica() -> tf.Tensor:
             context = tf.distribute.get_replica_context()
             parts = tf.reshape(images, (context.num_replicas_in_sync, -1, *images.shape[1:]))
             own = tf.gather(parts, context.replica_id_in_sync_group)
-            losses = self._play(tf.broadcast_to(own, (*own.shape[:-1], self._channels)))
-            return tf.stack([want_stop, *(losses[name] for name in LOSS_NAMES)])
+            losses = self._play(tf.broadcast_to(own, (*own.shape[:-1], self._channels)), r1_steps)
+            return tf.stack([want_stop, *(losses[name] for name in self._summed)])
 
         rates = [tf.convert_to_tensor(optimizer.learning_rate) for optimizer in self._optimizers.values()]
         sums = self._strategy.reduce("SUM", self._strategy.run(on_replica), axis=None)
+        if self._adaptive:
+            self._adaptive.observe(sums[-1])
         betas = [tf.convert_to_tensor(v) for o in self._conjugate.values() for v in (o.beta, o.clipped)]
         return tf.concat([sums, tf.stack(rates + betas)], axis=0)
 
@@ -119,4 +135,4 @@ class Trainer:
             "average": list(gan.averages),
             "g_optimizer": gan.g_optimizer.variables,
             "d_optimizer": gan.d_optimizer.variables,
-        }
+        } | ({"d_schedule": self._adaptive.variables} if self._adaptive else {})

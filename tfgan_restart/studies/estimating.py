@@ -18,6 +18,7 @@ from tfgan_restart.studies.worker import Share
 
 # The settings that decide how long a step takes.
 _COST = {"model", "width", "latent_size", "image_size", "batch_size", "d_updates", "loss", "precision", "replicas"}
+_COST |= {"augment", "r1", "r1_every"}
 
 
 def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) -> dict[str, float]:
