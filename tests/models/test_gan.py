@@ -21,20 +21,43 @@ def compiled(networks=None, rate=0.1, **options):
     return gan
 
 
-def test_a_step_matches_the_gradients_worked_by_hand():
-    """The generator gives the constant b, and the discriminator scores x as w * x."""
+def linear_game(**options):
+    """The generator gives the constant b = -0.5, and the discriminator scores x as w * x, with w = 2."""
     layers, constant = keras.layers, keras.initializers.Constant
     dense = layers.Dense(1, kernel_initializer="zeros", bias_initializer=constant(-0.5))
     generator = keras.Sequential([keras.Input((1,)), dense, layers.Reshape((1, 1, 1))])
     scorer = layers.Dense(1, use_bias=False, kernel_initializer=constant(2.0))
-    gan = compiled(
-        (generator, keras.Sequential([keras.Input((1, 1, 1)), layers.Flatten(), scorer])), loss="wasserstein"
-    )
+    return compiled((generator, keras.Sequential([keras.Input((1, 1, 1)), layers.Flatten(), scorer])), **options)
+
+
+def test_a_step_matches_the_gradients_worked_by_hand():
+    gan = linear_game(loss="wasserstein")
     losses = gan.play(tf.fill((4, 1, 1, 1), 0.25))
     w = 2 - 0.1 * (-0.25 - 0.5 + 10 * 2 * (2 - 1))
     expected = {"d_loss": -0.5 - 1 + 10, "d_loss_real": -0.5, "d_loss_fake": -1, "g_loss": 0.5 * w, "d_lead": 1}
     assert {name: float(value) for name, value in losses.items()} == pytest.approx(expected, abs=1e-5)
-    assert float(dense.bias[0]) == pytest.approx(-0.5 + 0.1 * w, abs=1e-6)
+    assert float(gan.generator.layers[0].bias[0]) == pytest.approx(-0.5 + 0.1 * w, abs=1e-6)
+
+
+@pytest.mark.parametrize("r1_steps", [0, 1, 4])
+def test_r1_pulls_on_the_slope_for_as_many_steps_as_it_stands_for(r1_steps):
+    gan = linear_game(loss="hinge", r1=0.5)
+    gan.play(tf.fill((4, 1, 1, 1), 1.0), r1_steps)  # both hinges are flat here
+    assert gan.discriminator.get_weights()[0].item() == pytest.approx(2 - 0.1 * r1_steps * 0.5 * 2)
+
+
+def test_the_discriminator_sees_only_augmented_images_and_the_generator_learns_through_them():
+    seen = []
+    generator, discriminator = small_networks()
+    gan = compiled((generator, discriminator), augment="cutout", mirror=True)
+    judge, before = gan._judge, generator.get_weights()[0]
+    gan._judge = lambda images: seen.append(images.numpy()) or judge(images)
+    ramp = np.broadcast_to(np.linspace(0.1, 1, 16, dtype=np.float32)[:, None], (20, 16, 16, 3))
+    gan.play(tf.constant(ramp))
+    assert len(seen) == 3
+    assert all((batch == 0).any(axis=(1, 2, 3)).all() for batch in seen)
+    assert set(seen[0].max(axis=1)[:, 0, 0]) == {ramp.min(), ramp.max()}
+    assert not np.allclose(generator.get_weights()[0], before)
 
 
 def test_fit_learns_the_shape_of_a_digit():
@@ -122,7 +145,9 @@ def test_batch_norm_statistics_fit_the_averaged_weights():
 
 
 def test_a_saved_gan_goes_on_exactly_in_a_fresh_process():
-    gan = compiled(Blueprint((16, 16, 3), 2, 4).build("sngan"), loss="hinge", seed=5)
+    gan = compiled(
+        Blueprint((16, 16, 3), 2, 4).build("sngan"), loss="hinge", seed=5, augment="color", r1=1, mirror=True
+    )
     gan.fit(IMAGES, batch_size=4, verbose=0, callbacks=[keras.callbacks.ModelCheckpoint("gan.keras")])
     np.save("images.npy", IMAGES)
     loss = python(

@@ -44,6 +44,24 @@ def test_two_replicas_give_the_same_run_as_one(model, photos):
     assert_close_run(one, two)
 
 
+def test_a_regularised_run_resumes_exactly_and_agrees_across_replicas(photos):
+    settings = TINY | {"data": photos, "augment": "color,translation,cutout", "mirror": "on", "r1": 1, "r1_every": 2}
+    settings |= {"steps": 5, "optimizer": "sgd", "period": 2}
+    whole = train("whole", **settings)
+    train("parts", **settings | {"steps": 3})
+    assert_same_run(whole, train("parts", resume=True, steps=5))
+    assert_close_run(whole, train("two", replicas=2, **settings))
+
+
+def test_r1_comes_at_every_nth_step_with_n_times_the_weight(photos):
+    def losses(name, **r1):
+        return column(train(name, data=photos, **TINY, **r1), "d_loss")
+
+    lazy, eager = losses("lazy", r1=50, r1_every=2), losses("eager", r1=100, r1_every=1)
+    assert lazy[1] == eager[1]
+    assert lazy[2] != eager[2]
+
+
 def test_a_checkpoint_resumes_on_another_replica_count(photos):
     settings = TINY | {"data": photos, "period": 2, "g_optimizer": "cg-fr"}
     train("moved", **settings | {"replicas": 2})

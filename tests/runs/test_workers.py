@@ -29,6 +29,7 @@ def test_two_workers_match_one_process_through_a_kill_and_a_stop():
         assert f"saved at step {report['stopped_at']}." in worker["err"]
     chief, other = report["finished"]
     assert (chief["code"], other["code"], other["out"]) == (0, 0, "")
+    assert [worker["code"] for worker in report["timed"]] == [0, 0], report["timed"]
     assert_close_run("run", train("alone", **settings | {"steps": report["stopped_at"] + 2}))
 
 

@@ -48,6 +48,7 @@ def main():
     report["stopped_at"] = len(rows(run))
 
     report["finished"] = finish(start("--resume", run, "--steps", report["stopped_at"] + 2))
+    report["timed"] = finish(start("--out", "timed", "--minutes", 0.005, "--width", 2, "--image-size", 16))
     print(json.dumps(report))
 
 

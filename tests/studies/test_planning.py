@@ -30,6 +30,7 @@ def planned(**changes):
         ({"evaluate": {"features": "quick", "features_path": "nowhere"}}, "does not exist"),
         ({"arms": {"a": {}, "b": {"d_rat": 1}}}, "Arm 'b': There is no setting 'd_rat'"),
         ({"arms": {"a": {}, "b": {"seed": 1}}}, "go in `seeds`"),
+        ({"arms": {"a": {}, "b": {"minutes": 1}}}, "would not repeat"),
         ({"arms": {"a": {}, "b": {"class": "3"}}}, "do not compare"),
         ({"arms": {"a": {}, "b": {"steps": 999, "period": 1, "peak_factor": 2}}}, "would overflow"),
         ({"grid": {"d_rate": [1e-3, 1e-4]}}, "a list of 2 values"),

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfgan_restart.errors import UserError, missing_path
 from tfgan_restart.models.catalog import MODELS
-from tfgan_restart.runs.settings import PERIOD, Settings, validated
+from tfgan_restart.runs.settings import MAX_STEPS, PERIOD, Settings, validated
 
 # The restart paper's recipe. It names every value that our defaults could ever change.
 PAPER = {
@@ -46,8 +46,11 @@ DEMO = {"width": 24, "steps": 5000, "batch_size": 32, "monitor_every": 0}
 _PLAIN_RATE = 5e-3  # for SGD and CG: the top of the CG paper's grid
 _MOMENTUM_RATE = 1e-3
 
+_SHARE_FOR_STEPS = 0.9  # of `minutes`. The rest is for start-up, monitoring and saving
+
 # What `config.toml` holds besides settings, so that it can serve as a settings file.
 RECORD_KEYS = ("format_version", "record")
+_LENGTHS = {"steps", "minutes"}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -69,12 +72,17 @@ def chosen_settings(config: str | os.PathLike[str] | None, arguments: Mapping[st
         # TOML reads "C:\temp\new" as holding a tab and a newline.
         if isinstance(value, str) and any(control in value for control in "\b\t\n\f\r"):
             raise UserError(f"{key} in {config} reads as {value!r}. Put Windows paths in single quotes.")
-    return _layer({k: v for k, v in in_file.items() if k not in RECORD_KEYS}) | _layer(arguments)
+    lower, upper = _layer({k: v for k, v in in_file.items() if k not in RECORD_KEYS}), _layer(arguments)
+    if upper.keys() & _LENGTHS:
+        lower = {key: value for key, value in lower.items() if key not in _LENGTHS}
+    return lower | upper
 
 
 def _layer(values: Mapping[str, Any]) -> dict[str, Any]:
     plain = {"class" if key == "class_name" else key: _plain(v) for key, v in values.items() if v is not None}
     layer = validated(plain).model_dump(by_alias=True, exclude_unset=True)
+    if layer.keys() >= _LENGTHS:
+        raise UserError("steps (--steps) and minutes (--minutes) both set the run's length. Give one of them.")
     for key in ("optimizer", "rate"):
         if both := layer.pop(key, None):
             layer = {f"g_{key}": both, f"d_{key}": both} | layer
@@ -105,6 +113,10 @@ def with_defaults(chosen: Mapping[str, Any], for_data: Mapping[str, Any]) -> Set
         "sample_every": usual_sample_every(draft.steps),
     }
     return validated(by_model | upper)
+
+
+def steps_within(minutes: float, seconds_per_step: float) -> int:
+    return min(max(1, int(_SHARE_FOR_STEPS * 60 * minutes / seconds_per_step)), MAX_STEPS)
 
 
 def usual_sample_every(steps: int) -> int:

@@ -15,7 +15,8 @@ from tfgan_restart.data.locating import DIGITS, locate
 from tfgan_restart.data.source import Source
 from tfgan_restart.errors import UserError, missing_path
 from tfgan_restart.hardware import cluster_role
-from tfgan_restart.runs.defaults import DEMO, period_in_steps, usual_sample_every, with_defaults
+from tfgan_restart.runs.checkpoints import load_last
+from tfgan_restart.runs.defaults import DEMO, period_in_steps, steps_within, usual_sample_every, with_defaults
 from tfgan_restart.runs.folder import Config, Run
 from tfgan_restart.runs.settings import FIELDS, HARDWARE, Settings, flag, validated
 
@@ -52,6 +53,13 @@ class Plan:
         count, height, width, _ = self.data.images.shape
         return settings.replace(image_size=(height, width), period=period_in_steps(settings, count))
 
+    def paced(self, settings: Settings, seconds_per_step: float) -> Settings:
+        """`settings` with steps in place of minutes, so that the run repeats and resumes as any other."""
+        assert settings.minutes is not None
+        steps = steps_within(settings.minutes, seconds_per_step)
+        sample_every = self.chosen.get("sample_every", usual_sample_every(steps))
+        return settings.replace(minutes=None, steps=steps, sample_every=sample_every)
+
     @property
     def default_path(self) -> Path:
         data = Path(self.source.name).name.partition(".")[0]
@@ -82,6 +90,12 @@ def plan_new(run: Run | None, chosen: dict[str, Any], array: np.ndarray | None) 
 def plan_resume(run: Run, chosen: dict[str, Any], array: np.ndarray | None) -> Plan:
     config = run.read_config()
     recorded = config.settings.as_keys()
+    if "minutes" in chosen:
+        chosen = dict(chosen)
+        minutes, last = chosen.pop("minutes"), load_last(run, parts=())
+        if not last.step:
+            raise UserError(f"{run.path} has saved no steps, so its pace is unknown. Leave out --minutes.")
+        chosen["steps"] = max(last.step, steps_within(minutes, last.seconds / last.step))
     asked = config.settings.replace(**chosen)
     # Compared as resolved, so that the first command with --resume added is no conflict.
     same = {"period": str(period_in_steps(asked.replace(steps=recorded["steps"]), config.image_count))}

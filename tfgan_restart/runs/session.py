@@ -37,14 +37,18 @@ def carry_out(plan: Plan, own: Networks) -> Run:
             stack.enter_context(run.writing())
         devices = open_devices(plan.settings)
         settings, images = plan.settled(devices.settings), plan.data.images
-        for player in players(settings):
-            if warning := player.check_rates():
-                logger.warning("Warning: %s", warning)
-
         if plan.resumed:
             networks = {name: read_network(run, name, own.get(name)) for name in ROLES}
         else:
             networks = first_networks(settings, images.shape[1:], own)
+        if settings.minutes is not None:  # timed on a spare trainer, since a schedule's period depends on the result
+            pace = Trainer(settings, devices, networks, images).lasting_pace()
+            settings = plan.settled(plan.paced(devices.settings, pace))
+            logger.info("At %.0f ms a step, there is time for %s steps.", 1000 * pace, f"{settings.steps:,}")
+        for player in players(settings):
+            if warning := player.check_rates():
+                logger.warning("Warning: %s", warning)
+
         trainer = Trainer(settings, devices, networks, images)
         seconds = _restore(run, trainer, settings, plan.resumed.settings.steps) if plan.resumed else 0.0
         if role is not None:

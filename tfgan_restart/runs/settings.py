@@ -13,6 +13,7 @@ from tfgan_restart.optim.catalog import GROWTHS, OPTIMIZERS, SCALINGS, SCHEDULES
 from tfgan_restart.seeding import MAX_SEED
 
 MIN_SIDE, MAX_SIDE = 16, 128
+MAX_STEPS = 10**9
 # Above this, the square of one update's change to a weight overflows float32.
 MAX_RATE = 1e19
 
@@ -58,7 +59,8 @@ class Settings(BaseModel):
     loss: str = setting(MODEL, LOSSES[0], "wasserstein adds the gradient penalty.", choices=LOSSES, usual="by model")
     ema: float = setting(MODEL, 0.999, "Decay of the generator's moving average; 0 for none.", ge=0, lt=1)
 
-    steps: int = setting(TRAINING, 10_000, "Generator updates.", ge=1, le=10**9, usual="10000; less for digits")
+    steps: int = setting(TRAINING, 10_000, "Generator updates.", ge=1, le=MAX_STEPS, usual="10000; less for digits")
+    minutes: float | None = setting(TRAINING, None, "Take as many steps as fit in this time.", gt=0, le=10**6)
     batch_size: int = setting(
         TRAINING, 64, "Images per update, over all replicas.", ge=1, le=65536, usual="64; less for digits"
     )

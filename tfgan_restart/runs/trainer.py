@@ -23,6 +23,7 @@ from tfgan_restart.runs.settings import Settings
 from tfgan_restart.seeding import step_indices
 
 _PACE_STEPS = 4
+_LASTING_PACE_SECONDS = 3
 
 
 class Trainer:
@@ -119,10 +120,21 @@ class Trainer:
         self.restore(step, state)
         return min(times)
 
+    def lasting_pace(self) -> float:
+        """The slowest worker's mean seconds for a step, over a few seconds of training that is not undone."""
+        for _ in range(2):  # each graph is optimised at its first use
+            self.advance()
+        first, start, stopping = self.step, time.perf_counter(), False
+        while not stopping:
+            _, stopping = self.advance(want_stop=time.perf_counter() - start > _LASTING_PACE_SECONDS)
+        return float(self._from_all_workers((time.perf_counter() - start) / (self.step - first)).max())
+
     def all_workers_have(self, text: str) -> bool:
-        checksum = tf.constant([zlib.crc32(text.encode())], tf.int64)
-        checksums = self._strategy.gather(self._strategy.run(lambda: tf.identity(checksum)), axis=0)
-        return len(set(checksums.numpy())) == 1
+        return len(set(self._from_all_workers(zlib.crc32(text.encode())))) == 1
+
+    def _from_all_workers(self, number: float) -> np.ndarray:
+        own = tf.constant([number], tf.float64)
+        return self._strategy.gather(self._strategy.run(lambda: tf.identity(own)), axis=0).numpy()
 
     def _variables(self) -> dict[str, list[keras.Variable]]:
         gan = self.gan

@@ -139,6 +139,8 @@ def _checked(table: Keys) -> Study:
         raise UserError("A seed is listed twice, and would count one run as two. Remove it.")
     if any("seed" in keys for keys in (study.train, study.grid, *study.arms.values())):
         raise UserError("A study's seeds go in `seeds`, at the top. Remove `seed`.")
+    if any("minutes" in keys for keys in (study.train, study.grid, *study.arms.values())):
+        raise UserError("With `minutes`, a study would not repeat. Give each arm its `steps`; --dry-run has the times.")
     runs = len(study.arms) * len(study.seeds)
     for values in study.grid.values():
         runs *= len(values)
