@@ -51,6 +51,14 @@ def test_mirror_flips_left_to_right():
     np.testing.assert_array_equal(augmenting.mirror(images, draws([0.2, 0.7])), [images[0, :, ::-1], images[1]])
 
 
+def test_a_share_picks_images_and_stays_between_none_and_all():
+    images = pictures(2)
+    cut = augmenting.augment(tf.constant(images), "cutout", draws([0, 0], [0, 0], [0.2, 0.4]), share=0.3)
+    images[0, :4, :6] = 0
+    np.testing.assert_array_equal(cut, images)
+    assert [float(augmenting.next_share(share, share, target=0.8)) for share in (0.0, 1.0)] == [0, 1]
+
+
 def test_gradients_match_finite_differences():
     chosen = RNG.random((7, 2)).tolist()
     images, direction, weights = (tf.constant(pictures(2)) for _ in range(3))

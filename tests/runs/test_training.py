@@ -46,8 +46,11 @@ def test_two_replicas_give_the_same_run_as_one(model, photos):
 
 def test_a_regularised_run_resumes_exactly_and_agrees_across_replicas(photos):
     settings = TINY | {"data": photos, "augment": "color,translation,cutout", "mirror": "on", "r1": 1, "r1_every": 2}
-    settings |= {"steps": 5, "optimizer": "sgd", "period": 2}
+    settings |= {"steps": 5, "optimizer": "sgd", "period": 2, "augment_lead": 0.1}
     whole = train("whole", **settings)
+    share, lead = column(whole, "augment_share"), column(whole, "d_lead")
+    assert share[0] == 0 < share[-1]
+    np.testing.assert_allclose(share[1:], np.maximum(share + 0.01 * (lead - 0.1), 0)[:-1], atol=1e-7)
     train("parts", **settings | {"steps": 3})
     assert_same_run(whole, train("parts", resume=True, steps=5))
     assert_close_run(whole, train("two", replicas=2, **settings))

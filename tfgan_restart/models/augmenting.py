@@ -11,12 +11,20 @@ from tfgan_restart.models.catalog import augmentations_in
 
 Uniform = Callable[[], tf.Tensor]  # a fresh draw from [0, 1) for each image
 
+_GAIN = 0.01  # a lead that stays 0.1 above its target takes the share from 0 to 1 in 1,000 steps
 
-def augment(images: tf.Tensor, names: str, uniform: Uniform) -> tf.Tensor:
-    """`images` is `[N, H, W, C]`, in [-1, 1]."""
+
+def augment(images: tf.Tensor, names: str, uniform: Uniform, share: tf.Tensor | None = None) -> tf.Tensor:
+    """`images` is `[N, H, W, C]`, in [-1, 1]. Each kind of change reaches `share` of them, or else all."""
     for name in augmentations_in(names):
-        images = {"color": color, "translation": translation, "cutout": cutout}[name](images, uniform)
+        changed = {"color": color, "translation": translation, "cutout": cutout}[name](images, uniform)
+        images = changed if share is None else _either(uniform() < share, changed, images)
     return images
+
+
+def next_share(share: tf.Tensor, lead: tf.Tensor, target: float) -> tf.Tensor:
+    """More augmentation while the discriminator leads by more than `target`, and less while it does not."""
+    return tf.clip_by_value(share + _GAIN * (lead - target), 0, 1)
 
 
 def color(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
@@ -57,7 +65,11 @@ def cutout(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
 
 def mirror(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
     """Flips half of the images. It is for real ones alone: the generator should learn both ways round."""
-    return tf.where(uniform()[:, None, None, None] < 0.5, tf.reverse(images, [2]), images)
+    return _either(uniform() < 0.5, tf.reverse(images, [2]), images)
+
+
+def _either(chosen: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    return tf.compat.v1.where(chosen, first, second)  # picks whole images, which is faster than broadcasting
 
 
 def _whole(uniform: Uniform, count: int) -> tf.Tensor:

@@ -32,6 +32,8 @@ class GAN(keras.Model):
         d_updates: Discriminator updates for each update of the generator.
         latent_size: Needed only for a generator that has never been built.
         augment: `"none"`, or any of `"color,translation,cutout"`, for every image that the discriminator sees.
+        augment_lead: Augment just enough images to hold the discriminator's lead at this. The lead is the share of
+            pairs in which the real image scores higher. Zero augments every image.
         mirror: Flip half of the real images left to right.
         r1: The weight of the R1 penalty, which `fit` applies at every step.
     """
@@ -46,6 +48,7 @@ class GAN(keras.Model):
         d_updates: int = 1,
         latent_size: int | None = None,
         augment: str = "none",
+        augment_lead: float = 0.0,
         mirror: bool = False,
         r1: float = 0.0,
         **kwargs: Any,
@@ -59,6 +62,7 @@ class GAN(keras.Model):
         self.ema = check_number("ema", ema, at_least=0, below=1)
         self.d_updates = int(check_number("d_updates", d_updates, at_least=1, whole=True))
         self.augment, self.mirror = ",".join(augmentations_in(augment)) or "none", mirror
+        self.augment_lead = check_number("augment_lead", augment_lead, at_least=0, below=1)
         self.r1 = check_number("r1", r1, at_least=0)
         latent_size = latent_size or latent_size_of(generator)
         if latent_size is None:
@@ -67,6 +71,8 @@ class GAN(keras.Model):
         self.image_shape = check_pair(generator, discriminator, latent_size)
         self.step = self.add_weight((), "zeros", "int64", trainable=False, name="step")
         self.averages = [self._new_average(weight) for weight in generator.trainable_weights if ema]
+        adapts = self.augment != "none" and augment_lead > 0
+        self.augment_share = self.add_weight((), "zeros", trainable=False, name="augment_share") if adapts else None
         self._means = [keras.metrics.Mean(name=name) for name in LOSS_NAMES]
         self.built = True
 
@@ -115,13 +121,16 @@ class GAN(keras.Model):
             share = 1 - average_decay(self.ema, self.step)
             for average, weight in zip(self.averages, self.generator.trainable_weights, strict=True):
                 average.value.assign_add(tf.cast(share, weight.dtype) * (weight - average))
+        if self.augment_share is not None:
+            lead = shard.total(losses["d_lead"])
+            self.augment_share.value.assign(augmenting.next_share(self.augment_share, lead, self.augment_lead))
         self.step.assign_add(1)
         return losses
 
     def _update_discriminator(self, real: tf.Tensor, fake: tf.Tensor, shard: Shard, r1: float) -> dict[str, tf.Tensor]:
         if self.mirror:
             real = augmenting.mirror(real, shard.uniform)
-        real = augmenting.augment(real, self.augment, shard.uniform)
+        real = augmenting.augment(real, self.augment, shard.uniform, self.augment_share)
         with _tape_for(self.discriminator) as tape:
             # Two passes, so that batch norm never mixes real images with generated ones.
             real_logits, fake_logits = self._judge(real), self._judge(fake)
@@ -142,7 +151,7 @@ class GAN(keras.Model):
     def _generate(self, shard: Shard) -> tf.Tensor:
         """Images as the discriminator sees them."""
         images = tf.cast(self.generator(shard.normal(self.latent_size), training=True), tf.float32)
-        return augmenting.augment(images, self.augment, shard.uniform)
+        return augmenting.augment(images, self.augment, shard.uniform, self.augment_share)
 
     def _judge(self, images: tf.Tensor) -> tf.Tensor:
         return tf.cast(self.discriminator(images, training=True), tf.float32)
@@ -198,6 +207,7 @@ class GAN(keras.Model):
             "d_updates": self.d_updates,
             "latent_size": self.latent_size,
             "augment": self.augment,
+            "augment_lead": self.augment_lead,
             "mirror": self.mirror,
             "r1": self.r1,
         }

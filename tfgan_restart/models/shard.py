@@ -34,6 +34,10 @@ class Shard:
         """This replica's term of the global mean. Optimizers sum gradients over replicas."""
         return tf.reduce_sum(values) / tf.cast(self._total, values.dtype)
 
+    def total(self, term: tf.Tensor) -> tf.Tensor:
+        """The sum of every replica's term."""
+        return tf.distribute.get_replica_context().all_reduce("SUM", term) if self.replicas > 1 else term
+
     def _next_key(self) -> tf.Tensor:
         self._draws += 1
         return tf.stack([tf.constant(self._seed * _STREAMS_PER_SEED + self._draws, tf.int64), self._step])

@@ -21,6 +21,8 @@ _PANELS = {
     "Discriminator loss on generated images": ["d_loss_fake"],
     "Discriminator loss on real images": ["d_loss_real"],
     "Learning rate": ["d_rate", "g_rate"],
+    "The discriminator's lead (0.5 is guessing)": ["d_lead"],
+    "Share of images augmented": ["augment_share"],
     "CG beta": ["d_beta", "g_beta"],
     "Share of steps with beta at its clip": ["d_clipped", "g_clipped"],
     "quick-FID (its own scale; lower is better)": [SCORE],
@@ -47,7 +49,8 @@ def _plot(axes: Axes, name: str, steps: np.ndarray, values: np.ndarray) -> None:
         scored = ~np.isnan(values)
         axes.plot(steps[scored], values[scored], "o-", color="tab:green")
         return
-    colour, label = _COLOURS[name[0]], _PLAYERS[name[0]]
+    player = "g" if name.startswith("g_") else "d"
+    colour, label = _COLOURS[player], _PLAYERS[player]
     if name.endswith("_rate"):
         axes.plot(steps, values, color=colour, label=label)
         axes.set_ylim(0, 1.05 * max(values.max(initial=0), axes.dataLim.y1, 1e-30))

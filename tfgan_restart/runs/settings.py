@@ -70,6 +70,9 @@ class Settings(BaseModel):
     init_from: str | None = setting(TRAINING, None, "Start from the networks of this run.")
 
     augment: str = setting(REGULARISATION, "none", "none, or any of color,translation,cutout.")
+    augment_lead: float = setting(
+        REGULARISATION, 0.0, "Augment just enough to hold the discriminator's lead at this; 0 for always.", ge=0, lt=1
+    )
     mirror: str = setting(
         REGULARISATION, "off", "Flip half of the real images. Not for digits or text.", choices=["on", "off"]
     )

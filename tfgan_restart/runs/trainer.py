@@ -46,6 +46,7 @@ class Trainer:
                 d_updates=settings.d_updates,
                 latent_size=settings.latent_size,
                 augment=settings.augment,
+                augment_lead=settings.augment_lead,
                 mirror=settings.mirror == "on",
                 r1=settings.r1,
             )
@@ -54,8 +55,9 @@ class Trainer:
         self._conjugate = {key: o for key, o in self._optimizers.items() if isinstance(o, ConjugateGradient)}
         schedule = self.gan.d_optimizer._learning_rate
         self._adaptive = schedule if isinstance(schedule, AdaptiveRestarts) else None
-        self._summed = [*LOSS_NAMES, *(["d_lead"] if self._adaptive else [])]
-        self.columns = [*self._summed, "d_rate", "g_rate"]
+        self._shares = [] if self.gan.augment_share is None else [self.gan.augment_share]
+        self._summed = [*LOSS_NAMES, *(["d_lead"] if self._adaptive or self._shares else [])]
+        self.columns = [*self._summed, "d_rate", "g_rate", *(share.name for share in self._shares)]
         self.columns += [f"{player}_{name}" for player in self._conjugate for name in ("beta", "clipped")]
         self._play = tf.function(self.gan.play, jit_compile=True, autograph=False) if devices.xla else self.gan.play
         batch = tf.TensorSpec((settings.batch_size, settings.d_updates, *images.shape[1:]), tf.uint8)
@@ -88,6 +90,7 @@ class Trainer:
             return tf.stack([want_stop, *(losses[name] for name in self._summed)])
 
         rates = [tf.convert_to_tensor(optimizer.learning_rate) for optimizer in self._optimizers.values()]
+        rates += map(tf.convert_to_tensor, self._shares)
         sums = self._strategy.reduce("SUM", self._strategy.run(on_replica), axis=None)
         if self._adaptive:
             self._adaptive.observe(sums[-1])
@@ -147,4 +150,6 @@ class Trainer:
             "average": list(gan.averages),
             "g_optimizer": gan.g_optimizer.variables,
             "d_optimizer": gan.d_optimizer.variables,
-        } | ({"d_schedule": self._adaptive.variables} if self._adaptive else {})
+            **({"d_schedule": self._adaptive.variables} if self._adaptive else {}),
+            **({"augment_share": self._shares} if self._shares else {}),
+        }
