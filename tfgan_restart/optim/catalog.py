@@ -3,7 +3,6 @@
 # Each is a property of `rules.Rules`, with an underscore for the hyphen.
 RULES = ("fr", "prp", "hs", "dy", "hz", "hs-dy", "fr-prp")
 SCOPES = ("network", "variable")
-SCALINGS = ("none", "adam")
 GROWTHS = ("geometric", "linear")
 
 OPTIMIZERS = ("adam", "sgd", "momentum", *(f"cg-{rule}" for rule in RULES))

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from tfgan_restart.errors import check_choice, check_number
-from tfgan_restart.optim.catalog import RULES, SCALINGS, SCOPES
+from tfgan_restart.optim.catalog import RULES, SCOPES
 from tfgan_restart.optim.rules import Rules, Tensor, Vector, dot
 
 
@@ -35,7 +35,6 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         mu: The Hager-Zhang rule's parameter, above 1/4.
         scope: `"network"` takes one beta from all weights, and `"variable"` one for each variable.
         radius: If given, each update ends by projecting all weights onto a ball of this radius.
-        scaling: `"adam"` preconditions with Adam's second moment.
         **kwargs: What every Keras optimizer takes, such as `clipnorm` and `weight_decay`.
     """
 
@@ -48,7 +47,6 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         mu: float = 2.0,
         scope: str = "network",
         radius: float | None = None,
-        scaling: str = "none",
         **kwargs: Any,
     ) -> None:
         if not callable(learning_rate):
@@ -60,7 +58,6 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         self.mu = check_number("mu", mu, above=0.25)
         self.scope = check_choice("scope", scope, SCOPES)
         self.radius = None if radius is None else check_number("radius", radius, above=0)
-        self.scaling = check_choice("scaling", scaling, SCALINGS)
 
     def build(self, variables: list[keras.Variable]) -> None:
         if self.built:
@@ -69,8 +66,6 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         self._gradients, self._directions = self.add_optimizer_variables(variables, ["gradient", "direction"])
         self.beta = self.add_variable((), name="beta")
         self.clipped = self.add_variable((), name="clipped")
-        if self.scaling == "adam":
-            self._squares = self.add_optimizer_variables(variables, "square")
 
     def apply(self, grads: Vector, trainable_variables: list[keras.Variable] | None = None) -> None:
         # An embedding's rows keep moving when a batch leaves them out, so adding zero makes its gradient dense.
@@ -104,30 +99,16 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         g = [ops.cast(gradient, dtype) for gradient in grads]
         p = [ops.cast(self._gradients[index], dtype) for index in indices]
         d = [ops.cast(self._directions[index], dtype) for index in indices]
-        if self.scaling == "adam":
-            # Preconditioned CG is plain CG in coordinates stretched by the preconditioner's square root.
-            roots = [self._root_of_scale(index, gradient) for index, gradient in zip(indices, g, strict=True)]
-            stretched = [[v / root for v, root in zip(vector, roots, strict=True)] for vector in (g, p)]
-            rules = Rules(stretched[0], stretched[1], [v * root for v, root in zip(d, roots, strict=True)], self.mu)
-            pulls = [v / root for v, root in zip(rules.g, roots, strict=True)]
-        else:
-            rules, pulls = Rules(g, p, d, self.mu), g
-        wanted = rules.beta(self.rule)
+        wanted = Rules(g, p, d, self.mu).beta(self.rule)
         # Products that overflowed say nothing, so start again from the plain gradient.
         wanted = ops.where(ops.isnan(wanted), ops.zeros_like(wanted), wanted)
         beta = self._limit(wanted)
-        for variable, index, gradient, pull, previous in zip(variables, indices, g, pulls, d, strict=True):
-            direction = beta * previous - pull
+        for variable, index, gradient, previous in zip(variables, indices, g, d, strict=True):
+            direction = beta * previous - gradient
             self.assign_add(variable, ops.cast(rate, dtype) * direction)
             self.assign(self._directions[index], direction)
             self.assign(self._gradients[index], gradient)
         return wanted
-
-    def _root_of_scale(self, index: int, gradient: Tensor) -> Tensor:
-        square = 0.999 * self._squares[index] + 0.001 * ops.square(gradient)
-        self.assign(self._squares[index], square)
-        bias = 1 - ops.power(0.999, ops.cast(self.iterations + 1, gradient.dtype))
-        return ops.sqrt(ops.sqrt(square / bias) + 1e-8)
 
     def _limit(self, beta: Tensor) -> Tensor:
         return ops.clip(beta, 0.0, self.max_beta) * self.beta_scale
@@ -146,5 +127,4 @@ class ConjugateGradient(keras.optimizers.Optimizer):
             "mu": self.mu,
             "scope": self.scope,
             "radius": self.radius,
-            "scaling": self.scaling,
         }

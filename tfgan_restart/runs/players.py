@@ -8,7 +8,6 @@ import numpy as np
 from keras.optimizers.schedules import ExponentialDecay, LearningRateSchedule
 
 from tfgan_restart.errors import UserError
-from tfgan_restart.optim.adaptive import AdaptiveRestarts
 from tfgan_restart.optim.conjugate_gradient import ConjugateGradient
 from tfgan_restart.optim.schedules import PowerSchedule, RestartSchedule
 from tfgan_restart.runs.settings import MAX_RATE, Settings
@@ -25,8 +24,6 @@ class Player:
 
     def optimizer(self) -> keras.Optimizer:
         settings, name, rate = self.settings, self._own("optimizer"), self._schedule()
-        if self._own("schedule") == "adaptive":
-            rate = AdaptiveRestarts(self._own("rate"), settings.lead_target, settings.floor)
         if name == "adam":
             return keras.optimizers.Adam(rate, settings.adam_beta1, settings.adam_beta2, epsilon=1e-8)
         if name in ("sgd", "momentum"):
@@ -39,7 +36,6 @@ class Player:
             mu=settings.cg_mu,
             scope=settings.cg_scope,
             radius=settings.cg_radius,
-            scaling=settings.cg_scaling,
         )
 
     def rates(self, first_step: int = 0) -> np.ndarray:

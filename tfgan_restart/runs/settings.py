@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from tfgan_restart.data.framing import CROPS, format_size, parse_size
 from tfgan_restart.errors import UserError, suggestion
 from tfgan_restart.models.catalog import LOSSES, MODELS, augmentations_in
-from tfgan_restart.optim.catalog import GROWTHS, OPTIMIZERS, SCALINGS, SCHEDULES, SCOPES
+from tfgan_restart.optim.catalog import GROWTHS, OPTIMIZERS, SCHEDULES, SCOPES
 from tfgan_restart.seeding import MAX_SEED
 
 MIN_SIDE, MAX_SIDE = 16, 128
@@ -93,14 +93,13 @@ class Settings(BaseModel):
     cg_mu: float = setting(OPTIMIZER, 2.0, "The parameter of cg-hz.", gt=0.25)
     cg_scope: str = setting(OPTIMIZER, "network", "What shares one beta.", choices=SCOPES)
     cg_radius: float | None = setting(OPTIMIZER, None, "Project a CG player's weights onto this ball.", gt=0)
-    cg_scaling: str = setting(OPTIMIZER, "none", "adam scales CG by Adam's second moment.", choices=SCALINGS)
 
     g_schedule: str = setting(SCHEDULE, "constant", "The generator's schedule.", choices=SCHEDULES)
     d_schedule: str = setting(
         SCHEDULE,
         "restart",
         "The discriminator's schedule.",
-        choices=[*SCHEDULES, "adaptive"],
+        choices=SCHEDULES,
         usual="restart; constant for sngan and wgan-gp",
     )
     period: str = setting(SCHEDULE, "10%", "restart: the first cycle, as 400 (steps), 40epochs or 10% (of the run).")
@@ -108,7 +107,6 @@ class Settings(BaseModel):
     peak_factor: float = setting(SCHEDULE, 0.8, "restart: each peak against the last.", ge=0)
     floor: float = setting(SCHEDULE, 0.2, "restart: the lowest rate, as a share of the first.", ge=0, le=1)
     growth: str = setting(SCHEDULE, "geometric", "restart: how cycles lengthen.", choices=GROWTHS)
-    lead_target: float = setting(SCHEDULE, 0.9, "adaptive: the lead at which the rate restarts.", gt=0.5, lt=1)
     g_power: float = setting(SCHEDULE, 0.5, "power: the generator's exponent.", ge=0)
     d_power: float = setting(SCHEDULE, 0.5, "power: the discriminator's exponent.", ge=0)
     decay_factor: float = setting(SCHEDULE, 0.9, "step: what each drop multiplies the rate by.", gt=0, le=1)

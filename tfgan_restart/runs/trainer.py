@@ -13,7 +13,6 @@ from tfgan_restart.models import fast_layers
 from tfgan_restart.models.gan import GAN, LOSS_NAMES
 from tfgan_restart.models.networks import check_pair, copy_of
 from tfgan_restart.models.training_form import training_form
-from tfgan_restart.optim.adaptive import AdaptiveRestarts
 from tfgan_restart.optim.conjugate_gradient import ConjugateGradient
 from tfgan_restart.runs.architecture import ROLES, Networks
 from tfgan_restart.runs.checkpoints import State
@@ -53,10 +52,8 @@ class Trainer:
             self.gan.compile(*(player.optimizer() for player in players(settings)))
         self._optimizers = {"d": self.gan.d_optimizer, "g": self.gan.g_optimizer}
         self._conjugate = {key: o for key, o in self._optimizers.items() if isinstance(o, ConjugateGradient)}
-        schedule = self.gan.d_optimizer._learning_rate
-        self._adaptive = schedule if isinstance(schedule, AdaptiveRestarts) else None
         self._shares = [] if self.gan.augment_share is None else [self.gan.augment_share]
-        self._summed = [*LOSS_NAMES, *(["d_lead"] if self._adaptive or self._shares else [])]
+        self._summed = [*LOSS_NAMES, *(["d_lead"] if self._shares else [])]
         self.columns = [*self._summed, "d_rate", "g_rate", *(share.name for share in self._shares)]
         self.columns += [f"{player}_{name}" for player in self._conjugate for name in ("beta", "clipped")]
         self._play = tf.function(self.gan.play, jit_compile=True, autograph=False) if devices.xla else self.gan.play
@@ -89,13 +86,11 @@ class Trainer:
             losses = self._play(tf.broadcast_to(own, (*own.shape[:-1], self._channels)), r1_steps)
             return tf.stack([want_stop, *(losses[name] for name in self._summed)])
 
-        rates = [tf.convert_to_tensor(optimizer.learning_rate) for optimizer in self._optimizers.values()]
-        rates += map(tf.convert_to_tensor, self._shares)
+        rates = [optimizer.learning_rate for optimizer in self._optimizers.values()]
+        before = [tf.convert_to_tensor(value) for value in rates + self._shares]
         sums = self._strategy.reduce("SUM", self._strategy.run(on_replica), axis=None)
-        if self._adaptive:
-            self._adaptive.observe(sums[-1])
         betas = [tf.convert_to_tensor(v) for o in self._conjugate.values() for v in (o.beta, o.clipped)]
-        return tf.concat([sums, tf.stack(rates + betas)], axis=0)
+        return tf.concat([sums, tf.stack(before + betas)], axis=0)
 
     def update_sampled(self) -> None:
         self.gan.averaged_generator(into=self.sampled)
@@ -150,6 +145,5 @@ class Trainer:
             "average": list(gan.averages),
             "g_optimizer": gan.g_optimizer.variables,
             "d_optimizer": gan.d_optimizer.variables,
-            **({"d_schedule": self._adaptive.variables} if self._adaptive else {}),
             **({"augment_share": self._shares} if self._shares else {}),
         }
