@@ -44,6 +44,7 @@ def ours(tick: Tick, size: int = 32, stock_layers: bool = False, **settings: Any
         tick()
 
     # Waiting for a turn must not bring a checkpoint due. overhead.py measures those.
+    settings = {"augment": "none"} | settings  # the rivals have none
     settings |= {"width": WIDTH, "batch_size": BATCH, "monitor_every": 0, "checkpoint_minutes": 1e6}
     with tempfile.TemporaryDirectory() as out, patch.object(Recorder, "record", record_and_tick):
         train(out, data=random_images(size), image_size=size, **settings)
@@ -127,9 +128,9 @@ def main(suites: tuple[str, ...], rounds: int, steps: int, bfloat16: bool) -> No
         "32px": against_pytorch(32, bfloat16),
         "64px": against_pytorch(64, bfloat16),
         "methods": {
-            "Adam, constant": partial(ours, d_schedule="constant"),
-            "Adam, restart": ours,
-            **{f"cg-{rule}": partial(ours, optimizer=f"cg-{rule}", d_schedule="constant") for rule in RULES},
+            "Adam, constant": ours,
+            "Adam, restart": partial(ours, d_schedule="restart"),
+            **{f"cg-{rule}": partial(ours, optimizer=f"cg-{rule}") for rule in RULES},
         },
         "models": {model: partial(ours, model=model) for model in MODELS},
     }

@@ -18,7 +18,7 @@ Each setting is a TOML key (`d_rate`), a flag (`--d-rate`) and an argument of `t
 is `class_name`. Flags and arguments win over the `--config` file, which wins over the preset and the defaults. A
 run's own `config.toml` works as a settings file. Files are UTF-8, and paths in them start from the working folder.
 """
-BY_MODEL = ("loss", "latent_size", "d_updates", "g_rate", "d_rate", "adam_beta1", "adam_beta2")
+BY_MODEL = ("loss", "latent_size", "d_updates", "augment", "d_schedule", "g_rate", "d_rate", "adam_beta1", "adam_beta2")
 
 
 def table(header: list[str], rows: list[list[object]]) -> str:

@@ -17,6 +17,7 @@ COMMAND = [sys.executable, str(ROOT / "cli.py")]
 
 TINY = {"image_size": 16, "width": 2, "latent_size": 8, "batch_size": 8, "steps": 3, "sample_every": 1000}
 TINY["precision"] = "float32"  # the tolerances are for it, whatever the processor
+TINY["d_schedule"] = "restart"  # a constant rate would hide a schedule that is at the wrong step
 
 
 def flags(**settings):

@@ -49,7 +49,7 @@ def test_r1_pulls_on_the_slope_for_as_many_steps_as_it_stands_for(r1_steps):
 def test_the_discriminator_sees_only_augmented_images_and_the_generator_learns_through_them():
     seen = []
     generator, discriminator = small_networks()
-    gan = compiled((generator, discriminator), augment="cutout", mirror=True)
+    gan = compiled((generator, discriminator), augment="cutout", augment_lead=0, mirror=True)
     judge, before = gan._judge, generator.get_weights()[0]
     gan._judge = lambda images: seen.append(images.numpy()) or judge(images)
     ramp = np.broadcast_to(np.linspace(0.1, 1, 16, dtype=np.float32)[:, None], (20, 16, 16, 3))
@@ -76,11 +76,12 @@ def test_fit_learns_the_shape_of_a_digit():
 
 
 def test_fit_and_train_take_the_same_steps(photos):
-    gan = compiled(seed=3, d_updates=2)
+    gan = compiled(seed=3, d_updates=2, augment="color", augment_lead=0.1)
     for _ in range(2):
         gan.fit(load_images(photos, 16), batch_size=4, verbose=0)
     assert (int(gan.step), int(gan.d_optimizer.iterations)) == (6, 12)
     optimizers = {"g_optimizer": "sgd", "d_optimizer": "cg-fr", "g_rate": 0.1, "d_rate": 0.1, "period": 2}
+    optimizers |= {"d_schedule": "restart", "augment": "color", "augment_lead": 0.1}
     run = train("run", *small_networks(), data=photos, steps=6, batch_size=4, seed=3, d_updates=2, **optimizers)
     for stored, fitted in zip(
         load_last(Run(run)).state["sampled"], gan.averaged_generator().get_weights(), strict=True
@@ -146,7 +147,13 @@ def test_batch_norm_statistics_fit_the_averaged_weights():
 
 def test_a_saved_gan_goes_on_exactly_in_a_fresh_process():
     gan = compiled(
-        Blueprint((16, 16, 3), 2, 4).build("sngan"), loss="hinge", seed=5, augment="color", r1=1, mirror=True
+        Blueprint((16, 16, 3), 2, 4).build("sngan"),
+        loss="hinge",
+        seed=5,
+        augment="color",
+        augment_lead=0.1,
+        r1=1,
+        mirror=True,
     )
     gan.fit(IMAGES, batch_size=4, verbose=0, callbacks=[keras.callbacks.ModelCheckpoint("gan.keras")])
     np.save("images.npy", IMAGES)

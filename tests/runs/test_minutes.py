@@ -14,10 +14,10 @@ UNTIMED = {key: value for key, value in TINY.items() if key not in ("steps", "sa
 def test_minutes_become_steps_and_the_timing_leaves_no_trace(monkeypatch):
     measure = Trainer.lasting_pace
     monkeypatch.setattr(Trainer, "lasting_pace", lambda trainer: measure(trainer) and 2.6)
-    run = train("timed", minutes=1, d_schedule="restart", **UNTIMED)
+    run = train("timed", minutes=1, **UNTIMED)
     settings = Run(run).read_config().settings
     assert (settings.minutes, settings.steps, settings.period, settings.sample_every) == (None, 20, "2", 2)
-    assert_same_run(run, train("counted", steps=20, d_schedule="restart", **UNTIMED))
+    assert_same_run(run, train("counted", steps=20, **UNTIMED))
 
 
 def test_on_resuming_minutes_are_the_new_total(finished_run):

@@ -6,7 +6,9 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.helpers import ROOT
 from tfgan_restart.errors import UserError
+from tfgan_restart.models.catalog import MODELS
 from tfgan_restart.optim.catalog import OPTIMIZERS, SCHEDULES
 from tfgan_restart.runs.defaults import DEMO, chosen_settings, period_in_steps, with_defaults
 from tfgan_restart.runs.players import Player
@@ -17,13 +19,24 @@ def resolved(**given):
     return with_defaults(chosen_settings(None, given), {})
 
 
-def test_the_default_is_the_papers_method():
-    settings = resolved()
-    assert (settings.d_schedule, settings.g_schedule) == ("restart", "constant")
+def test_the_papers_method_is_one_flag_away():
+    settings = resolved(preset="paper")
+    assert (settings.d_schedule, settings.g_schedule, settings.augment) == ("restart", "constant", "none")
     assert period_in_steps(settings, 5000) == settings.steps / 10
 
 
-@pytest.mark.parametrize("model", ["sngan", "wgan-gp"])
+@pytest.mark.parametrize("model", MODELS)
+def test_nothing_is_mirrored_unasked(model):
+    assert resolved(model=model).mirror == "off"
+
+
+def test_an_older_runs_config_does_not_gain_augmentation():
+    assert resolved().augment != "none"
+    older = chosen_settings(ROOT / "tests/fixtures/version-1/run/config.toml", {"model": "dcgan"})
+    assert with_defaults(older, {}).augment == "none"
+
+
+@pytest.mark.parametrize("model", ["dcgan", "sngan", "wgan-gp"])
 def test_models_that_restarts_hurt_have_them_only_when_asked(model):
     assert resolved(model=model).d_schedule == "constant"
     assert resolved(model=model, d_schedule="restart").d_schedule == "restart"
@@ -104,5 +117,7 @@ def test_schedules_count_steps_but_power_counts_updates(schedule, expected):
 
 
 def test_a_starved_player_gets_a_warning():
-    assert Player("discriminator", resolved(period=40, steps=4000)).check_rates() is None
-    assert "near zero" in Player("discriminator", resolved(period=40, steps=4000, floor=0)).check_rates()
+    assert Player("discriminator", resolved(d_schedule="restart", period=40, steps=4000)).check_rates() is None
+    assert (
+        "near zero" in Player("discriminator", resolved(preset="paper", period=40, steps=4000, floor=0)).check_rates()
+    )

@@ -25,7 +25,7 @@ def test_the_run_folder(finished_run, photos):
     assert (np.diff(column(finished_run, "seconds")) >= 0).all()
     parts = column(finished_run, "d_loss_real") + column(finished_run, "d_loss_fake")
     np.testing.assert_allclose(column(finished_run, "d_loss"), parts, rtol=1e-5)
-    np.testing.assert_allclose(column(finished_run, "d_rate"), 1e-3 * (0.2 + 0.8 * 0.8 ** np.arange(12)), rtol=1e-5)
+    np.testing.assert_allclose(column(finished_run, "d_rate"), 5e-4 * (0.2 + 0.8 * 0.8 ** np.arange(12)), rtol=1e-5)
     assert len(list((finished_run / "checkpoints").iterdir())) == 2
     for picture in ("curves.png", "samples/real.png", "samples/step-0000012.png"):
         assert np.std(Image.open(finished_run / picture)) > 0
@@ -94,7 +94,7 @@ def test_own_networks_with_dropout_and_a_custom_layer_resume_exactly(photos):
     def networks():
         return small_networks(keras.layers.Dropout(0.5, seed=1), Doubled())
 
-    images, settings = load_images(photos, 16), {"batch_size": 4, "period": 2}
+    images, settings = load_images(photos, 16), {"batch_size": 4, "d_schedule": "restart", "period": 2}
     generator, discriminator = networks()
     whole = train("whole", generator, discriminator, data=images, steps=4, **settings)
     np.testing.assert_equal(generator.get_weights(), load_last(Run(whole)).state["sampled"])

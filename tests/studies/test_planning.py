@@ -62,8 +62,8 @@ def test_the_grid_is_crossed_with_every_arm_and_an_arm_can_have_its_own_values()
 def test_the_mean_rate_control_has_the_closed_form():
     settings = planned(train=TINY | {"steps": 4000}, arms={"mean": {"mean_rate": True}})[0].settings
     wave, peaks = (1 + 1 / 400) / 2, (1 - 0.8**10) / (1 - 0.8) / 10
-    assert settings.d_rate == pytest.approx(1e-3 * (0.2 + 0.8 * peaks * wave), rel=1e-4)
-    assert (settings.d_schedule, settings.g_rate) == ("constant", 1e-3)
+    assert settings.d_rate == pytest.approx(5e-4 * (0.2 + 0.8 * peaks * wave), rel=1e-4)
+    assert (settings.d_schedule, settings.g_rate) == ("constant", 5e-4)
 
 
 def test_a_runs_name_follows_its_settings_and_pixels_but_not_their_place(photos):

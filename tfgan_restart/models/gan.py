@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfgan_restart.errors import UserError, check_number
 from tfgan_restart.models import augmenting
 from tfgan_restart.models.averaging import average_decay, calibrate
-from tfgan_restart.models.catalog import augmentations_in
+from tfgan_restart.models.catalog import AUGMENT_LEAD, augmentations_in
 from tfgan_restart.models.losses import gradient_penalty, loss_named, r1_penalty
 from tfgan_restart.models.networks import check_pair, copy_of, latent_size_of
 from tfgan_restart.models.shard import Shard
@@ -48,7 +48,7 @@ class GAN(keras.Model):
         d_updates: int = 1,
         latent_size: int | None = None,
         augment: str = "none",
-        augment_lead: float = 0.0,
+        augment_lead: float = AUGMENT_LEAD,
         mirror: bool = False,
         r1: float = 0.0,
         **kwargs: Any,

@@ -50,6 +50,7 @@ _SHARE_FOR_STEPS = 0.9  # of `minutes`. The rest is for start-up, monitoring and
 
 # What `config.toml` holds besides settings, so that it can serve as a settings file.
 RECORD_KEYS = ("format_version", "record")
+_OFF_IN_OLDER_RUNS = {"augment": "none"}  # whose files lack these keys, and would pick up our defaults
 _LENGTHS = {"steps", "minutes"}
 
 
@@ -73,6 +74,8 @@ def chosen_settings(config: str | os.PathLike[str] | None, arguments: Mapping[st
         if isinstance(value, str) and any(control in value for control in "\b\t\n\f\r"):
             raise UserError(f"{key} in {config} reads as {value!r}. Put Windows paths in single quotes.")
     lower, upper = _layer({k: v for k, v in in_file.items() if k not in RECORD_KEYS}), _layer(arguments)
+    if "format_version" in in_file:
+        lower = _OFF_IN_OLDER_RUNS | lower
     if upper.keys() & _LENGTHS:
         lower = {key: value for key, value in lower.items() if key not in _LENGTHS}
     return lower | upper
@@ -106,6 +109,7 @@ def with_defaults(chosen: Mapping[str, Any], for_data: Mapping[str, Any]) -> Set
         "latent_size": model.latent_size,
         "d_updates": model.d_updates,
         "d_schedule": model.d_schedule,
+        "augment": model.augment,
         "adam_beta1": model.adam_betas[0],
         "adam_beta2": model.adam_betas[1],
         "g_rate": g_rates.get(draft.g_optimizer, _PLAIN_RATE),

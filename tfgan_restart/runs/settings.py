@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from tfgan_restart.data.framing import CROPS, format_size, parse_size
 from tfgan_restart.errors import UserError, suggestion
-from tfgan_restart.models.catalog import LOSSES, MODELS, augmentations_in
+from tfgan_restart.models.catalog import AUGMENT_LEAD, LOSSES, MODELS, augmentations_in
 from tfgan_restart.optim.catalog import GROWTHS, OPTIMIZERS, SCHEDULES, SCOPES
 from tfgan_restart.seeding import MAX_SEED
 
@@ -69,9 +69,13 @@ class Settings(BaseModel):
     preset: str | None = setting(TRAINING, None, "paper is the restart paper's plain recipe.", choices=["paper"])
     init_from: str | None = setting(TRAINING, None, "Start from the networks of this run.")
 
-    augment: str = setting(REGULARISATION, "none", "none, or any of color,translation,cutout.")
+    augment: str = setting(REGULARISATION, "none", "none, or any of color,translation,cutout.", usual="by model")
     augment_lead: float = setting(
-        REGULARISATION, 0.0, "Augment just enough to hold the discriminator's lead at this; 0 for always.", ge=0, lt=1
+        REGULARISATION,
+        AUGMENT_LEAD,
+        "Augment enough to hold the discriminator's lead at this; 0 for every image.",
+        ge=0,
+        lt=1,
     )
     mirror: str = setting(
         REGULARISATION, "off", "Flip half of the real images. Not for digits or text.", choices=["on", "off"]
@@ -100,7 +104,7 @@ class Settings(BaseModel):
         "restart",
         "The discriminator's schedule.",
         choices=SCHEDULES,
-        usual="restart; constant for sngan and wgan-gp",
+        usual="by model",
     )
     period: str = setting(SCHEDULE, "10%", "restart: the first cycle, as 400 (steps), 40epochs or 10% (of the run).")
     period_factor: float = setting(SCHEDULE, 1.0, "restart: each cycle's length against the last.", gt=0)
