@@ -85,6 +85,13 @@ def test_bfloat16_and_xla_follow_the_default(option, tolerance, finished_run):
     assert "bfloat16" not in keras.saving.load_model(export(run) / "generator.keras").to_json()
 
 
+@pytest.mark.parametrize("model", ["sngan", "wgan-gp", "sngan-resnet"])
+def test_the_other_models_train_in_bfloat16(model):
+    settings = TINY | {"model": model, "steps": 1}
+    full, half = (train(name, **settings | {"precision": name}) for name in ("float32", "bfloat16"))
+    np.testing.assert_allclose(column(half, "d_loss"), column(full, "d_loss"), rtol=0.05)
+
+
 class Doubled(keras.layers.Layer):
     def call(self, inputs):
         return 2 * inputs

@@ -41,7 +41,8 @@ class _SpectralLayer(keras.layers.Layer):
         return tf.cast(kernel * tf.math.reciprocal_no_nan(sigma), self.compute_dtype)
 
     def _add_bias(self, outputs: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs
+        # Keras casts weights in real calls, but not while it infers shapes.
+        return tf.nn.bias_add(outputs, tf.cast(self.bias, outputs.dtype)) if self.use_bias else outputs
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
