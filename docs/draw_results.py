@@ -1,4 +1,4 @@
-"""Draws the figure of the README and of results.md from the recorded study: python docs/draw_results.py"""
+"""Draws the figure of results.md from the recorded study: python docs/draw_results.py"""
 
 import csv
 from pathlib import Path

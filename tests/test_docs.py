@@ -13,7 +13,7 @@ from tests.helpers import ROOT, flags, invoke, store_dataset
 from tfgan_restart import load_images
 from tfgan_restart.optim import conjugate_gradient, schedules
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "saved_models/cifar10/README.md"]
 BLOCK = re.compile(r"^```(sh|toml|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -21,7 +21,8 @@ def shortened(words):
     if words[0] == "evaluate":
         return [*words, "--samples", 8]
     if words[0] == "train" and "--resume" not in words:
-        return ["train", *flags(steps=1, width=2, image_size=16, sample_every=100), *words[1:]]
+        rest = ["--steps" if word == "--minutes" else word for word in words[1:]]
+        return ["train", *flags(steps=1, width=2, image_size=16, sample_every=100), *rest]
     if words[0] == "compare":  # checked and reported on, with a shard that has no runs
         return [*words, "--shard", "999/999"]
     return words
@@ -35,6 +36,7 @@ def stand_in_cifar10(photos):
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
 def test_examples_run(page, photos, stand_in_cifar10, inception_weights):
     shutil.copytree(photos, "photos")
+    shutil.copytree(ROOT / "saved_models/cifar10", "saved_models/cifar10")
     namespace = {}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
@@ -64,4 +66,4 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), anchor
+            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("'", ""), anchor

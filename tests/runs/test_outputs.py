@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from tests.helpers import invoke, python
+from tests.helpers import ROOT, invoke, python
 from tfgan_restart import export, load_images
 from tfgan_restart.errors import UserError
 from tfgan_restart.runs.sampling import walk
@@ -63,3 +63,12 @@ def test_an_export_needs_neither_our_code_nor_the_data(run_copy):
     assert np.load("served.npy").dtype == np.uint8
     np.testing.assert_allclose(np.load("served.npy").astype(int), expected, atol=1)
     np.testing.assert_allclose(127.5 * (np.load("keras.npy") + 1), expected, atol=0.51)
+
+
+def test_the_shipped_generator_has_the_colours_of_cifar10():
+    folder = ROOT / "saved_models/cifar10"
+    images = samples(folder, 512) / 255
+    assert images.shape == (512, 32, 32, 3)
+    np.testing.assert_allclose(images.mean((0, 1, 2)), [0.491, 0.482, 0.447], atol=0.03)
+    np.testing.assert_allclose(images.std((0, 1, 2)), [0.247, 0.243, 0.262], atol=0.03)
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 6e6
