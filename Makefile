@@ -1,16 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test install
+.PHONY: demo test quick lint install
 
 demo: install
 	$(BIN)/tfgan-restart train
 
-test: install
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+quick: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 install: .venv/installed
 

@@ -20,11 +20,12 @@ IMAGES = np.random.default_rng(0).integers(0, 256, (16, 32, 32, 3), np.uint8)
 
 def ours(tick: Tick, name: str, out: Path) -> None:
     start_tensorflow()
-    from tfgan_restart.metrics.features import load_network
+    from tfgan_restart.metrics.features import extract
+    from tfgan_restart.pretrained.feature_network import load_network
 
     network = load_network(name)
     while True:
-        np.save(out, network.extract([IMAGES], len(IMAGES)).values)
+        np.save(out, extract(network, [IMAGES], len(IMAGES)).values)
         tick()
 
 
@@ -40,14 +41,14 @@ def pytorch(tick: Tick, weights: Path, channels_last: bool, out: Path) -> None:
 def main() -> None:
     os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "CUDA_VISIBLE_DEVICES": ""}
     start_tensorflow()
-    from tfgan_restart.metrics.inception_v3 import download
+    from tfgan_restart.pretrained.inception_v3 import WEIGHTS
 
     with tempfile.TemporaryDirectory() as scratch:
         our_file, their_file = Path(scratch, "ours.npy"), Path(scratch, "theirs.npy")
         loops: dict[str, Loop] = {
             "inception-v3": partial(ours, name="inception-v3", out=our_file),
-            "PyTorch": partial(pytorch, weights=download(), channels_last=False, out=their_file),
-            "PyTorch, channels last": partial(pytorch, weights=download(), channels_last=True, out=their_file),
+            "PyTorch": partial(pytorch, weights=WEIGHTS.download(), channels_last=False, out=their_file),
+            "PyTorch, channels last": partial(pytorch, weights=WEIGHTS.download(), channels_last=True, out=their_file),
             "quick": partial(ours, name="quick", out=Path(scratch, "quick.npy")),
         }
         times = take_turns(loops, rounds=7, steps=1)

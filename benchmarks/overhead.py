@@ -26,8 +26,8 @@ def private_megabytes() -> float:
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     start_tensorflow()
-    from tfgan_restart.runs.monitoring import Monitor
-    from tfgan_restart.runs.recorder import Recorder
+    from tfgan_restart.training.monitoring import Monitor
+    from tfgan_restart.training.recording import Recorder
 
     spent: Counter[str] = Counter()
     marks: list[float] = []
@@ -44,15 +44,15 @@ def main() -> None:
         return wrapper
 
     def record_and_note(recorder: Recorder, *arguments: Any) -> None:
-        trainer = recorder._trainer
+        stepper = recorder._stepper
         if not marks:
             marks.append(time.time())
-            trainer._usual_step = timed("step", trainer._usual_step)
-            trainer._penalised_step = timed("step", trainer._penalised_step)
+            stepper._usual_step = timed("step", stepper._usual_step)
+            stepper._penalised_step = timed("step", stepper._penalised_step)
         record(recorder, *arguments)
         marks[1:] = [time.time()]
-        if trainer.step % max(1, recorder._settings.steps // 10) == 0:
-            memory[trainer.step] = private_megabytes()
+        if stepper.step % max(1, recorder._settings.steps // 10) == 0:
+            memory[stepper.step] = private_megabytes()
 
     with (
         patch.object(Recorder, "record", record_and_note),

@@ -32,11 +32,11 @@ def random_images(size: int) -> np.ndarray:
 def ours(tick: Tick, size: int = 32, stock_layers: bool = False, **settings: Any) -> None:
     """The loop of `tfgan-restart train` itself, with its input and logging."""
     start_tensorflow()
-    from tfgan_restart.models import fast_layers
-    from tfgan_restart.runs.recorder import Recorder
+    from tfgan_restart.models.kernels import stand_ins
+    from tfgan_restart.training.recording import Recorder
 
     if stock_layers:
-        fast_layers.ON_CPU = fast_layers.EVERYWHERE = {}
+        stand_ins.ON_CPU = stand_ins.EVERYWHERE = {}
     record = Recorder.record
 
     def record_and_tick(*arguments: Any) -> None:

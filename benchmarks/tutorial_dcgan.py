@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfgan_restart.models.blueprint import Blueprint
+from tfgan_restart.models.networks.blueprint import Blueprint
 
 LATENT = 100
 

@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from tfgan_restart.runs.settings import Settings
+from tfgan_restart.settings.defaults import with_defaults
 from tfgan_restart.studies.figures import scores_figure
 from tfgan_restart.studies.records import Record
 from tfgan_restart.studies.study import read_study
@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def result(row: dict[str, str]) -> Result:
-    trial = Trial(row["arm"], 0, {}, Settings.model_validate({"seed": row["seed"]}), "")
+    trial = Trial(row["arm"], 0, {}, with_defaults({"seed": row["seed"]}), "")
     return Result(trial, Record(row["status"], scores={"fid": float(row["fid"])} if row["fid"] else {}))
 
 

@@ -4,8 +4,8 @@ from itertools import groupby
 from pathlib import Path
 
 from tfgan_restart.models.catalog import MODELS
-from tfgan_restart.runs.defaults import DEMO, PAPER, with_defaults
-from tfgan_restart.runs.settings import Settings, details
+from tfgan_restart.settings.defaults import DEFAULTS, default_in_words, with_defaults
+from tfgan_restart.settings.schema import FIELDS, about, choices
 
 PAGE = Path(__file__).with_name("settings.md")
 
@@ -18,18 +18,16 @@ Each setting is a TOML key (`d_rate`), a flag (`--d-rate`) and an argument of `t
 is `class_name`. Flags and arguments win over the `--config` file, which wins over the preset and the defaults. A
 run's own `config.toml` works as a settings file. Files are UTF-8, and paths in them start from the working folder.
 """
-BY_MODEL = ("loss", "latent_size", "d_updates", "augment", "d_schedule", "g_rate", "d_rate", "adam_beta1", "adam_beta2")
+BY_MODEL = [key for key in FIELDS if any(key in recipe for recipe in DEFAULTS["model"].values())]
 
 
 def table(header: list[str], rows: list[list[object]]) -> str:
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
-def row(name: str) -> list[object]:
-    field, extra = Settings.model_fields[name], details(name)
-    default = extra["usual"] or field.default
-    choices = f" One of {', '.join(f'`{choice}`' for choice in extra['choices'])}." if extra["choices"] else ""
-    return [f"`{field.alias or name}`", "" if default is None else default, f"{field.description}{choices}"]
+def row(key: str) -> list[object]:
+    names = f" One of {', '.join(f'`{name}`' for name in choices(key))}." if choices(key) else ""
+    return [f"`{key}`", default_in_words(key), f"{FIELDS[key].description}{names}"]
 
 
 def listing(values: dict[str, object]) -> str:
@@ -38,7 +36,7 @@ def listing(values: dict[str, object]) -> str:
 
 def page() -> str:
     parts = [INTRODUCTION]
-    for group, names in groupby(Settings.model_fields, lambda name: details(name)["group"]):
+    for group, names in groupby(FIELDS, lambda key: about(key).topic):
         parts += [f"## {group}\n", table(["key", "default", "meaning"], list(map(row, names)))]
     by_model = {model: with_defaults({"model": model}, {}).as_keys() for model in MODELS}
     plain, momentum = (with_defaults({"g_optimizer": name}, {}).g_rate for name in ("sgd", "momentum"))
@@ -46,8 +44,8 @@ def page() -> str:
         "## Defaults that depend on other settings\n",
         table(["model", *BY_MODEL], [[model, *(keys[key] for key in BY_MODEL)] for model, keys in by_model.items()]),
         f"Those rates are Adam's. SGD and the CG rules start at {plain}, and momentum at {momentum}.\n",
-        f"On `digits`: {listing(DEMO)}.\n",
-        f"`--preset paper` fixes these, whatever our defaults become: {listing(PAPER)}.\n",
+        f"On `digits`: {listing(DEFAULTS['data']['digits'])}.\n",
+        f"`--preset paper` fixes these, whatever our defaults become: {listing(DEFAULTS['preset']['paper'])}.\n",
     ]
     return "\n".join(parts)
 

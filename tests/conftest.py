@@ -48,10 +48,10 @@ def shared():
 def inception_weights():
     """The real weights, which are downloaded once."""
     from tfgan_restart.errors import UserError
-    from tfgan_restart.metrics import inception_v3
+    from tfgan_restart.pretrained import inception_v3
 
     try:
-        return inception_v3.download()
+        return inception_v3.WEIGHTS.download()
     except UserError as error:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfgan_restart.data.loading import load_images
+    from tfgan_restart.inference.evaluation import evaluate
+    from tfgan_restart.inference.exporting import export
     from tfgan_restart.keras_objects import GAN, ConjugateGradient, PowerSchedule, RestartSchedule
-    from tfgan_restart.runs.evaluation import evaluate
-    from tfgan_restart.runs.exporting import export
-    from tfgan_restart.runs.training import train
+    from tfgan_restart.training.train import train
 
 __all__ = [
     "GAN",
@@ -27,10 +27,10 @@ _HOMES = {
     "ConjugateGradient": "keras_objects",
     "PowerSchedule": "keras_objects",
     "RestartSchedule": "keras_objects",
-    "evaluate": "runs.evaluation",
-    "export": "runs.exporting",
+    "evaluate": "inference.evaluation",
+    "export": "inference.exporting",
     "load_images": "data.loading",
-    "train": "runs.training",
+    "train": "training.train",
 }
 
 

@@ -3,14 +3,47 @@
 import math
 import numbers
 import operator
+import os
+import shlex
 import textwrap
 from collections.abc import Collection, Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
 from pathlib import Path
+
+on_command_line = ContextVar("on_command_line", default=False)
 
 
 class UserError(ValueError):
     """Something that the user gave cannot be used. The message says why, and what to do."""
+
+
+def flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def option(key: str, value: object = None, *, argument: str | None = None) -> str:
+    """A setting in its caller's words: `--d-rate 0.1` on the command line, and `d_rate=0.1` in Python."""
+    if on_command_line.get():
+        return flag(key) if value is None or value is True else f"{flag(key)} {_shell_word(value)}"
+    name = argument or ("class_name" if key == "class" else key)
+    return f"`{name}`" if value is None else f"{name}={_python_word(value)}"
+
+
+def command(name: str, *paths: Path, **options: object) -> str:
+    """A command or call that is safe to paste."""
+    words = [option(key, value) for key, value in options.items()]
+    if on_command_line.get():
+        return " ".join(["tfgan-restart", name, *map(_shell_word, paths), *words])
+    return f"{name}({', '.join([*map(_python_word, paths), *words])})"
+
+
+def _shell_word(value: object) -> str:
+    return shlex.quote(f"./{value}" if isinstance(value, Path) and str(value).startswith("-") else str(value))
+
+
+def _python_word(value: object) -> str:
+    return repr(str(value) if isinstance(value, Path) else value)
 
 
 def suggestion(typed: str, names: Iterable[str]) -> str:
@@ -29,6 +62,13 @@ def missing_path(path: Path) -> UserError:
     missing = next((part for part in [*reversed(path.parents), path] if not part.exists()), path)
     neighbours = [entry.name for entry in missing.parent.iterdir()] if missing.parent.is_dir() else []
     return UserError(f"{path} does not exist.{suggestion(missing.name, neighbours)}")
+
+
+def existing(name: str | os.PathLike[str]) -> Path:
+    path = Path(name).expanduser()
+    if not path.exists():
+        raise missing_path(path)
+    return path
 
 
 def brief(error: BaseException) -> str:

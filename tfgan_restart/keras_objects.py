@@ -1,7 +1,7 @@
 """Importing this registers every class that one of our `.keras` files can name."""
 
 from tfgan_restart.models.gan import GAN
-from tfgan_restart.models.spectral_norm import SpectralConv2D, SpectralDense
+from tfgan_restart.models.networks.spectral_norm import SpectralConv2D, SpectralDense
 from tfgan_restart.optim.conjugate_gradient import ConjugateGradient
 from tfgan_restart.optim.schedules import PowerSchedule, RestartSchedule
 

@@ -1,9 +1,12 @@
 """Where files go, and how they are written so that a crash leaves nothing half done."""
 
+import codecs
+import csv
+import hashlib
 import itertools
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -36,9 +39,21 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    with atomic_write(path) as file:
+        writer = csv.DictWriter(codecs.getwriter("utf-8")(file), columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
 def write_pixels_header(file: IO[bytes], shape: tuple[int, ...]) -> None:
     """Begin an `.npy` file of uint8, whose bytes the caller then streams."""
     np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_vacant(path: Path) -> bool:

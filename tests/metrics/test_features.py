@@ -12,9 +12,10 @@ import tensorflow as tf
 
 from tfgan_restart import evaluate, load_images
 from tfgan_restart.errors import UserError
-from tfgan_restart.metrics import inception_2015
-from tfgan_restart.metrics.features import load_network
+from tfgan_restart.metrics.features import extract, extract_cached
 from tfgan_restart.metrics.neighbours import neighbourhood
+from tfgan_restart.pretrained import inception_2015
+from tfgan_restart.pretrained.feature_network import load_network
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (20, 16, 16, 3), np.uint8)
 
@@ -25,7 +26,7 @@ def quick(inception_weights):
 
 
 def features(network, images):
-    return network.extract([images], len(images)).values
+    return extract(network, [images], len(images)).values
 
 
 def test_inception_v3_matches_torchvision_whatever_the_global_precision(inception_weights, shared):
@@ -35,7 +36,7 @@ def test_inception_v3_matches_torchvision_whatever_the_global_precision(inceptio
         network = load_network("inception-v3", inception_weights)
     finally:
         keras.config.set_dtype_policy("float32")
-    ours = network.extract([reference["images"]], 8)
+    ours = extract(network, [reference["images"]], 8)
     errors = np.linalg.norm(ours.values - reference["features"], axis=1) / np.linalg.norm(reference["features"], axis=1)
     assert errors.max() < 1e-4
     assert ours.logits.shape == (8, 1000)
@@ -56,13 +57,13 @@ def test_dropped_classes_cost_recall_and_noise_costs_precision(quick):
 
 def test_real_features_are_cached_by_content_and_network(quick):
     indices = np.arange(4)
-    first = quick.extract_cached(IMAGES, indices)
+    first = extract_cached(quick, IMAGES, indices).values
     zeros = replace(quick, function=lambda images: {"features": tf.zeros((len(images), 768))})
-    np.testing.assert_array_equal(zeros.extract_cached(IMAGES.copy(), indices), first)
+    np.testing.assert_array_equal(extract_cached(zeros, IMAGES.copy(), indices).values, first)
     changed = IMAGES.copy()
     changed[3, 0, 0, 0] ^= 1
-    assert not zeros.extract_cached(changed, indices).any()
-    assert not replace(zeros, weights_digest="other").extract_cached(IMAGES, indices).any()
+    assert not extract_cached(zeros, changed, indices).values.any()
+    assert not extract_cached(replace(zeros, weights_digest="other"), IMAGES, indices).values.any()
 
 
 def save_like_tfgans_inception(folder, size=2048):
@@ -96,9 +97,9 @@ def test_inception_2015_is_downloaded_once_and_given_images_in_plus_minus_one(mo
 
 def test_failed_downloads_name_the_ways_forward(monkeypatch, closed_port, offline):
     monkeypatch.setattr(inception_2015, "URL", closed_port)
-    with pytest.raises(UserError, match=r"could not be downloaded.*--features-path.*--features inception-v3"):
+    with pytest.raises(UserError, match=r"could not be downloaded.*`features_path`.*features='inception-v3'"):
         load_network("inception-2015")
-    with pytest.raises(UserError, match=r"could not be downloaded.*refused.*--features-path"):
+    with pytest.raises(UserError, match=r"could not be downloaded.*refused.*`features_path`"):
         load_network("quick")
 
 

@@ -5,12 +5,12 @@ import tensorflow as tf
 
 from tests.helpers import python, small_networks
 from tfgan_restart import GAN, ConjugateGradient, RestartSchedule, load_images, train
-from tfgan_restart.models.blueprint import Blueprint
+from tfgan_restart.data.batches import step_indices
+from tfgan_restart.models.networks.blueprint import Blueprint
 from tfgan_restart.models.shard import Shard
 from tfgan_restart.runs.checkpoints import load_last
-from tfgan_restart.runs.devices import mirrored_strategy
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.seeding import step_indices
+from tfgan_restart.training.devices import mirrored_strategy
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (20, 16, 16, 3), np.uint8)
 

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfgan_restart.models.blueprint import Blueprint
-from tfgan_restart.models.catalog import MODELS
-from tfgan_restart.models.losses import gradient_penalty, loss_named
-from tfgan_restart.models.spectral_norm import SpectralConv2D, SpectralDense
+from tfgan_restart.models.catalog import LOSSES, MODELS
+from tfgan_restart.models.losses import gradient_penalty
+from tfgan_restart.models.networks.blueprint import Blueprint
+from tfgan_restart.models.networks.spectral_norm import SpectralConv2D, SpectralDense
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -95,5 +95,5 @@ D = 1 / (1 + np.exp(-LOGITS))
     ],
 )
 def test_losses_match_their_formulas(name, expected):
-    loss = loss_named(name)
+    loss = LOSSES.load(name)
     np.testing.assert_allclose([term(tf.constant(LOGITS)) for term in (loss.real, loss.fake, loss.generator)], expected)

@@ -5,7 +5,6 @@ import pytest
 import tomli_w
 
 from tests.helpers import ROOT, TINY, invoke
-from tfgan_restart.runs.defaults import PAPER
 from tfgan_restart.studies import jobs
 from tfgan_restart.studies.study import read_study
 from tfgan_restart.studies.trials import fitted_to_data, plan_trials
@@ -95,7 +94,7 @@ def test_shipped_studies_are_valid(path, photos):
     trials = plan_trials(study.model_copy(update={"grid": study.grid | last_point}))
     assert {trial.arm for trial in trials} == set(study.arms)
     if "paper" in path.parent.name:
-        assert {trial.settings.ema for trial in trials} == {PAPER["ema"]}
+        assert {trial.settings.ema for trial in trials} == {0}
 
 
 def test_jobs_share_the_cores_and_gpus(monkeypatch):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tfgan_restart.runs.settings import Settings
 from tfgan_restart.studies import tables
 from tfgan_restart.studies.records import Record, StudyFolder
 from tfgan_restart.studies.report import write_report
@@ -24,7 +23,7 @@ def results(arm, scores, position=0):
     curves = {name: [[1, 2], [0.5, 0.4]] for name in ("d_loss", "g_loss", "d_rate", "g_rate")}
     return [
         Result(
-            Trial(arm, position, {"d_rate": position + 1}, Settings(seed=seed), ""),
+            Trial(arm, position, {"d_rate": position + 1}, with_defaults({"seed": seed}), ""),
             Record(score) if isinstance(score, str) else Record("finished", "", {"fid": score} | method, 1, {}, curves),
         )
         for seed, score in enumerate(scores)
@@ -64,7 +63,7 @@ def test_holm_steps_down_and_stops_at_the_first_miss():
 
 
 def test_ten_arms_of_noise_rarely_give_any_verdict():
-    rng, settings = np.random.default_rng(0), [Settings(seed=seed) for seed in range(4)]
+    rng, settings = np.random.default_rng(0), [with_defaults({"seed": seed}) for seed in range(4)]
 
     def finds_something():
         noise = [

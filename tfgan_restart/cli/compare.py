@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tfgan_restart.cli.terminal import PATH
-from tfgan_restart.metrics.catalog import NETWORKS
+from tfgan_restart.pretrained.catalog import NETWORKS
 
 if TYPE_CHECKING:
     from tfgan_restart.studies.comparing import Comparison

@@ -1,14 +1,14 @@
 """`tfgan-restart evaluate`."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 import click
 
 from tfgan_restart.cli.terminal import PATH, seed_option, weights_option
 from tfgan_restart.data.framing import CROPS
-from tfgan_restart.metrics.catalog import DEFAULT_NETWORK, DEFAULT_SAMPLES, NETWORKS
+from tfgan_restart.metrics.catalog import DEFAULT_SAMPLES
+from tfgan_restart.pretrained.catalog import DEFAULT_NETWORK, NETWORKS
 
 
 @click.command(context_settings={"show_default": True})
@@ -32,7 +32,7 @@ from tfgan_restart.metrics.catalog import DEFAULT_NETWORK, DEFAULT_SAMPLES, NETW
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def evaluate(as_json: bool, **arguments: Any) -> None:
     """Score generated images against real ones: FID, KID and more."""
-    from tfgan_restart.runs import evaluation
+    from tfgan_restart.inference import evaluation
 
     scores = evaluation.evaluate(**arguments)
-    click.echo(json.dumps(asdict(scores)) if as_json else scores)
+    click.echo(json.dumps(vars(scores)) if as_json else scores)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from tfgan_restart.cli.terminal import PATH, weights_option
-from tfgan_restart.runs import exporting
+from tfgan_restart.inference import exporting
 
 
 @click.command()

@@ -20,7 +20,7 @@ from tfgan_restart.storage import unused
 @weights_option
 def sample(source: Path, out: Path | None, count: int | None, seed: int, weights: str) -> None:
     """Draw images from a trained generator."""
-    from tfgan_restart.runs import sampling
+    from tfgan_restart.inference import sampling
 
     out = out or unused(Path("samples.png"))
     written = sampling.sample(source, out, count, seed, weights)

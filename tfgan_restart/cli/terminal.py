@@ -11,7 +11,7 @@ import click
 from tqdm import tqdm
 
 from tfgan_restart import progress
-from tfgan_restart.errors import TrainingStopped, UserError
+from tfgan_restart.errors import TrainingStopped, UserError, on_command_line
 from tfgan_restart.runs.folder import WEIGHTS
 from tfgan_restart.seeding import MAX_SEED
 
@@ -39,6 +39,7 @@ class Commands(click.Group):
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
         logger.propagate = False
+        token = on_command_line.set(True)
         try:
             with progress.shown():
                 return super().invoke(ctx)
@@ -50,6 +51,7 @@ class Commands(click.Group):
         except (UserError, OSError) as error:
             raise click.ClickException(str(error)) from error
         finally:
+            on_command_line.reset(token)
             logger.removeHandler(handler)
             logger.propagate = True
 

@@ -1,29 +1,34 @@
 """`tfgan-restart train`."""
 
 from pathlib import Path
-from typing import Any, get_args
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import click
 
 from tfgan_restart.cli.terminal import PATH, TopicCommand, TopicOption
+from tfgan_restart.errors import command, flag
 from tfgan_restart.hardware import cluster_role
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.runs.settings import Settings, details, flag
+from tfgan_restart.settings.defaults import default_in_words
+from tfgan_restart.settings.schema import FIELDS, about, choices
 
-_METAVARS: dict[Any, str] = {int: "N", float: "X", str: "TEXT"}
+_METAVARS: dict[Any, str] = {int: "N", float: "X", bool: "[on|off]"}
 
 
-def _setting_option(name: str) -> click.Option:
+def _setting_option(key: str) -> click.Option:
     """Values stay text here, so that flags and files meet the same validation."""
-    field, extra = Settings.model_fields[name], details(name)
-    kind = (get_args(field.annotation) or [field.annotation])[0]
-    default = extra["usual"] or field.default
-    choices = f" One of: {', '.join(extra['choices'])}." if extra["choices"] else ""
+    field, names, default = FIELDS[key], choices(key), default_in_words(key)
+    kind: Any = field.annotation
+    while get_origin(kind) in (Union, UnionType, Annotated):
+        kind = get_args(kind)[0]
+    notes = [f" One of: {', '.join(names)}." if names else "", f"  [default: {default}]" if default else ""]
     return TopicOption(
-        [flag(field.alias or name), name],
-        topic=extra["group"],
-        metavar="NAME" if choices else _METAVARS[kind],
-        help=f"{field.description}{choices}" + ("" if default is None else f"  [default: {default}]"),
+        [flag(key)],
+        topic=about(key).topic,
+        metavar="NAME" if names else _METAVARS.get(kind, "TEXT"),
+        help="".join([str(field.description), *notes]),
+        **({"is_flag": False, "flag_value": "on"} if kind is bool else {}),
     )
 
 
@@ -34,17 +39,17 @@ _RUN_OPTIONS = [
 ]
 
 
-@click.command(cls=TopicCommand, params=[*_RUN_OPTIONS, *map(_setting_option, Settings.model_fields)])
+@click.command(cls=TopicCommand, params=[*_RUN_OPTIONS, *map(_setting_option, FIELDS)])
 def train(out: Path | None, resume: Path | None, **settings: Any) -> None:
     """Train a GAN and write its run folder."""
     if resume and out and resume.resolve() != out.resolve():
         raise click.UsageError("--resume continues a run in its own folder. Leave out --out.")
 
-    from tfgan_restart.runs import training
+    from tfgan_restart.training import train as training
 
     run = Run(training.train(resume or out, resume=resume is not None, **settings))
     if cluster_role() != "worker":
         click.echo(f"Samples: {run.grid_file(run.read_config().settings.steps)}")
         click.echo(f"Real:    {run.samples / 'real.png'}")
         click.echo(f"Curves:  {run.curves_file}")
-        click.echo(f"Next:    {run.command('sample')} --out walk.gif")
+        click.echo(f"Next:    {command('sample', run.path, out='walk.gif')}")

@@ -2,8 +2,8 @@
 
 import io
 import sys
-from collections.abc import Generator
-from contextlib import redirect_stdout
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from PIL import Image
 from tfgan_restart.data.decoding import decode
 from tfgan_restart.data.framing import Framing, Size
 from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
-from tfgan_restart.errors import UserError, brief
+from tfgan_restart.errors import UserError, brief, option
 from tfgan_restart.startup import start_tensorflow
 
 
@@ -38,7 +38,7 @@ class Dataset(Source):
         return f"{self._builder.data_dir}:{file_stamp(Path(self._builder.data_dir) / 'dataset_info.json')}"
 
     def declared_size(self) -> Size | None:
-        features = self._builder.info.features
+        features = self._described.info.features
         height, width, _ = features[self._select(features)[0]].shape
         return (height, width) if height and width else None
 
@@ -56,22 +56,32 @@ class Dataset(Source):
             yield Entry(f"{index:012}", partial(_read, encoded), len(encoded))
 
     @cached_property
-    def _builder(self) -> Any:
+    def _described(self) -> Any:
+        """The builder, which may not have its data yet."""
         start_tensorflow()
-        try:
-            builder = tfds.builder(self.name)
-            self._select(builder.info.features)  # a mistyped class should not cost a download
-            if not builder.is_prepared():
-                with redirect_stdout(sys.stderr):
-                    builder.download_and_prepare()
-        except UserError:
-            raise
-        except Exception as error:  # each data set's own code runs here
-            remedy = "Check the name and the connection, or give --data a folder or zip of the images."
-            if self.name.startswith("celeb_a"):
-                remedy = "Get its 178 x 218 JPEGs yourself, and use --data img_align_celeba.zip --crop face."
-            raise UserError(f"TFDS could not provide {self.name} ({brief(error)}). {remedy}") from error
+        with self._failures_explained():
+            return tfds.builder(self.name)
+
+    @cached_property
+    def _builder(self) -> Any:
+        builder = self._described
+        self._select(builder.info.features)  # a mistyped class should not cost a download
+        if not builder.is_prepared():
+            with self._failures_explained(), redirect_stdout(sys.stderr):
+                builder.download_and_prepare()
         return builder
+
+    @contextmanager
+    def _failures_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # each data set's own code runs here
+            remedy = f"Check the name and the connection, or give {option('data')} a folder or zip of the images."
+            if self.name.startswith("celeb_a"):
+                remedy = (
+                    f"Get its 178 x 218 JPEGs yourself, and give their folder or zip with {option('crop', 'face')}."
+                )
+            raise UserError(f"TFDS could not provide {self.name} ({brief(error)}). {remedy}") from error
 
     def _select(self, features: Any) -> tuple[str, str | None, int | None]:
         """The key of the images, and the key and value of the wanted label."""

@@ -1,1 +1,1 @@
-"""Feature networks and the scores computed from their features."""
+"""Features, and the scores computed from them."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfgan_restart.errors import UserError, brief
+from tfgan_restart.errors import UserError, brief, option
 from tfgan_restart.storage import atomic_write
 
 _BLOCK = 4096
@@ -58,11 +58,13 @@ class Statistics:
 
     def check_network(self, name: str, size: int) -> None:
         if self.features not in (None, name):
-            raise UserError(f"The statistics come from {self.features}, not {name}. Use --features {self.features}.")
+            raise UserError(
+                f"The statistics come from {self.features}, not {name}. Use {option('features', self.features)}."
+            )
         if len(self.mu) != size:
             raise UserError(
                 f"The statistics have {len(self.mu)} features and {name} has {size}, so they come from another "
-                "network. Choose that one with --features."
+                f"network. Choose that one with {option('features')}."
             )
         if self.features is None:
             logger.warning("The statistics do not name their network. The score holds only if it was %s.", name)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tfgan_restart.models.catalog import augmentations_in
+from tfgan_restart.models.catalog import AUGMENTATIONS, augmentations_in
 
 Uniform = Callable[[], tf.Tensor]  # a fresh draw from [0, 1) for each image
 
@@ -17,7 +17,7 @@ _GAIN = 0.01  # a lead that stays 0.1 above its target takes the share from 0 to
 def augment(images: tf.Tensor, names: str, uniform: Uniform, share: tf.Tensor | None = None) -> tf.Tensor:
     """`images` is `[N, H, W, C]`, in [-1, 1]. Each kind of change reaches `share` of them, or else all."""
     for name in augmentations_in(names):
-        changed = {"color": color, "translation": translation, "cutout": cutout}[name](images, uniform)
+        changed = AUGMENTATIONS.load(name)(images, uniform)
         images = changed if share is None else _either(uniform() < share, changed, images)
     return images
 

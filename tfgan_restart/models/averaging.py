@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from tfgan_restart.seeding import Purpose, draw_latents
+from tfgan_restart.models.inputs import draw_inputs
+from tfgan_restart.seeding import Purpose
 
-_CALIBRATION_BATCHES = 8
-_CALIBRATION_BATCH_SIZE = 64
+_CALIBRATION_COUNT = 512
 
 
 def average_decay(decay: float, step: tf.Tensor) -> tf.Tensor:
@@ -33,10 +32,9 @@ def calibrate(generator: keras.Model, latent_size: int, seed: int) -> None:
     if not norms:
         return
     momenta = [norm.momentum for norm in norms]
-    latents = draw_latents(seed, _CALIBRATION_BATCHES * _CALIBRATION_BATCH_SIZE, latent_size, Purpose.CALIBRATION)
-    for seen, batch in enumerate(np.split(latents, _CALIBRATION_BATCHES)):
+    for seen, inputs in enumerate(draw_inputs(latent_size, _CALIBRATION_COUNT, seed, Purpose.CALIBRATION)):
         for norm in norms:
             norm.momentum = seen / (seen + 1)  # makes the moving mean a plain mean over the batches
-        generator(batch, training=True)
+        inputs.through(generator, training=True)
     for norm, momentum in zip(norms, momenta, strict=True):
         norm.momentum = momentum

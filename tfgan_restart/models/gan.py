@@ -7,14 +7,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfgan_restart.data.batches import step_indices
 from tfgan_restart.errors import UserError, check_number
 from tfgan_restart.models import augmenting
 from tfgan_restart.models.averaging import average_decay, calibrate
-from tfgan_restart.models.catalog import AUGMENT_LEAD, augmentations_in
-from tfgan_restart.models.losses import gradient_penalty, loss_named, r1_penalty
-from tfgan_restart.models.networks import check_pair, copy_of, latent_size_of
+from tfgan_restart.models.catalog import LOSSES, augmentations_in
+from tfgan_restart.models.cloning import copy_of
+from tfgan_restart.models.contract import check_pair, latent_size_of
+from tfgan_restart.models.inputs import Inputs
+from tfgan_restart.models.losses import gradient_penalty, per_image, r1_penalty
 from tfgan_restart.models.shard import Shard
-from tfgan_restart.seeding import MAX_SEED, step_indices
+from tfgan_restart.seeding import MAX_SEED
 
 LOSS_NAMES = ("d_loss", "d_loss_real", "d_loss_fake", "g_loss")
 
@@ -48,7 +51,7 @@ class GAN(keras.Model):
         d_updates: int = 1,
         latent_size: int | None = None,
         augment: str = "none",
-        augment_lead: float = AUGMENT_LEAD,
+        augment_lead: float = 0.93,
         mirror: bool = False,
         r1: float = 0.0,
         **kwargs: Any,
@@ -57,7 +60,7 @@ class GAN(keras.Model):
         self.generator = generator
         self.discriminator = discriminator
         self.loss_name = loss
-        self._objective = loss_named(loss)
+        self._objective = LOSSES.load(loss)
         self.seed = int(check_number("seed", seed, at_least=0, at_most=MAX_SEED, whole=True))
         self.ema = check_number("ema", ema, at_least=0, below=1)
         self.d_updates = int(check_number("d_updates", d_updates, at_least=1, whole=True))
@@ -113,7 +116,7 @@ class GAN(keras.Model):
             fake = self._generate(shard)
             with tape.stop_recording():
                 losses = self._update_discriminator(reals[-1], tf.stop_gradient(fake), shard, r1)
-            losses["g_loss"] = shard.mean(self._objective.generator(self._judge(fake)))
+            losses["g_loss"] = shard.mean(per_image(self._objective.generator(self._judge(fake))))
             total = self.g_optimizer.scale_loss(losses["g_loss"] + _regularisation(self.generator, shard))
         _descend(self.g_optimizer, self.generator, tape, total)
 
@@ -134,8 +137,8 @@ class GAN(keras.Model):
         with _tape_for(self.discriminator) as tape:
             # Two passes, so that batch norm never mixes real images with generated ones.
             real_logits, fake_logits = self._judge(real), self._judge(fake)
-            on_real = shard.mean(self._objective.real(real_logits))
-            on_fake = shard.mean(self._objective.fake(fake_logits))
+            on_real = shard.mean(per_image(self._objective.real(real_logits)))
+            on_fake = shard.mean(per_image(self._objective.fake(fake_logits)))
             loss = on_real + on_fake
             if self._objective.penalty:
                 penalties = gradient_penalty(self._judge, real, fake, shard.uniform())
@@ -145,12 +148,12 @@ class GAN(keras.Model):
                 total += r1 * shard.mean(r1_penalty(self._judge, real))
             total = self.d_optimizer.scale_loss(total)
         _descend(self.d_optimizer, self.discriminator, tape, total)
-        lead = shard.mean(tf.cast(real_logits > fake_logits, tf.float32))
+        lead = shard.mean(tf.cast(per_image(real_logits) > per_image(fake_logits), tf.float32))
         return {"d_loss": loss, "d_loss_real": on_real, "d_loss_fake": on_fake, "d_lead": lead}
 
     def _generate(self, shard: Shard) -> tf.Tensor:
         """Images as the discriminator sees them."""
-        images = tf.cast(self.generator(shard.normal(self.latent_size), training=True), tf.float32)
+        images = tf.cast(Inputs(shard.normal(self.latent_size)).through(self.generator, training=True), tf.float32)
         return augmenting.augment(images, self.augment, shard.uniform, self.augment_share)
 
     def _judge(self, images: tf.Tensor) -> tf.Tensor:

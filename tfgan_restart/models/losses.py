@@ -1,12 +1,9 @@
-"""What each player minimises, as one value for each image."""
+"""What each player minimises."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import tensorflow as tf
-
-from tfgan_restart.errors import check_choice
-from tfgan_restart.models.catalog import LOSSES
 
 OfTensor = Callable[[tf.Tensor], tf.Tensor]
 
@@ -36,8 +33,9 @@ HINGE = Loss(
 WASSERSTEIN = Loss(real=tf.negative, fake=tf.identity, generator=tf.negative, penalty=10.0)
 
 
-def loss_named(name: str) -> Loss:
-    return globals()[check_choice("loss", name, LOSSES).upper().replace("-", "_")]
+def per_image(values: tf.Tensor) -> tf.Tensor:
+    """One value for each image, from one for each of its logits."""
+    return tf.reduce_mean(values, axis=list(range(1, values.shape.rank)))
 
 
 def gradient_penalty(critic: OfTensor, real: tf.Tensor, fake: tf.Tensor, mix: tf.Tensor) -> tf.Tensor:
@@ -55,5 +53,5 @@ def r1_penalty(critic: OfTensor, real: tf.Tensor) -> tf.Tensor:
 def _squared_slope(critic: OfTensor, images: tf.Tensor) -> tf.Tensor:
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(images)
-        scores = critic(images)
+        scores = per_image(critic(images))
     return tf.reduce_sum(tf.square(tape.gradient(scores, images)), axis=(1, 2, 3))

@@ -1,1 +1,1 @@
-"""Settings, the run folder, and what is done with a run: train, sample, score and export."""
+"""Storage: the run folder, its checkpoints, its log and its format versions."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfgan_restart.errors import UserError, brief, check_choice
+from tfgan_restart.errors import UserError, brief, check_choice, option
 from tfgan_restart.runs.folder import WEIGHTS, Run
 from tfgan_restart.storage import atomic_write
 
@@ -44,7 +44,7 @@ def save_last(run: Run, checkpoint: Checkpoint) -> None:
 
 
 def save_best(run: Run, checkpoint: Checkpoint) -> None:
-    _write(_best_file(run), checkpoint)
+    _write(run.best_file, checkpoint)
 
 
 def load_last(run: Run, parts: Collection[str] | None = None) -> Checkpoint:
@@ -65,21 +65,19 @@ def load_last(run: Run, parts: Collection[str] | None = None) -> Checkpoint:
 
 
 def load_best(run: Run) -> Checkpoint:
-    path = _best_file(run)
+    path = run.best_file
     if not path.exists():
-        raise UserError(f"{run.path} has no best generator, since it has not been monitored. Use --weights last.")
+        raise UserError(
+            f"{run.path} has no best generator, since it has not been monitored. Use {option('weights', 'last')}."
+        )
     try:
         return _read(path, None)
     except _DAMAGE as error:
-        raise UserError(f"{path} is damaged ({brief(error)}). Use --weights last.") from error
+        raise UserError(f"{path} is damaged ({brief(error)}). Use {option('weights', 'last')}.") from error
 
 
 def load_sampled(run: Run, weights: str) -> Checkpoint:
     return load_best(run) if check_choice("weights", weights, WEIGHTS) == "best" else load_last(run, [SAMPLED])
-
-
-def _best_file(run: Run) -> Path:
-    return run.checkpoints / "best.npz"
 
 
 def _newest_first(run: Run) -> list[Path]:

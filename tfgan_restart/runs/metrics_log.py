@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.storage import atomic_write
+from tfgan_restart.storage import write_csv
 
 SCORE = "quick_fid"
 
@@ -55,16 +55,10 @@ class MetricsLog:
 
 
 def _cut_after(path: Path, step: int, columns: Sequence[str]) -> None:
-    """Drop the rows that a killed run wrote after its checkpoint, the last perhaps in part."""
-    with atomic_write(path) as kept:
-        kept.write(f"{','.join(columns)}\n".encode())
-        if not path.exists():
-            return
-        with path.open("rb") as old:
-            for line in old:
-                number = line.partition(b",")[0]
-                if line.endswith(b"\n") and number.isdigit() and int(number) <= step:
-                    kept.write(line)
+    """Drop the rows that a killed run wrote after its checkpoint, and make room for a column that is new."""
+    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+    rows = csv.DictReader(line for line in lines if line.endswith("\n"))
+    write_csv(path, columns, (row for row in rows if int(row["step"]) <= step))
 
 
 def read_metrics(path: Path) -> dict[str, np.ndarray]:

@@ -7,14 +7,15 @@ from filelock import FileLock
 
 from tfgan_restart.errors import UserError
 from tfgan_restart.hardware import cluster_role
-from tfgan_restart.runs.planning import check_batch_divides
+from tfgan_restart.pretrained.feature_network import load_network
 from tfgan_restart.startup import start_tensorflow
 from tfgan_restart.studies import jobs, tables, worker
-from tfgan_restart.studies.records import StudyFolder
+from tfgan_restart.studies.records import StudyFolder, defaults_of
 from tfgan_restart.studies.report import write_report
 from tfgan_restart.studies.study import Scoring, Study
 from tfgan_restart.studies.trials import Trial, fitted_to_data, plan_trials
 from tfgan_restart.studies.verdicts import Arm, Result, judge
+from tfgan_restart.training.plan import check_batch_divides
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Comparison:
 
 def prepare(study: Study, out: Path, job_count: int, shard: tuple[int, int], other_data: bool) -> Comparison:
     """Checks everything that can be checked, and writes nothing to `out`."""
+    defaults = defaults_of(out)
+    study = study.scored_by_default(defaults["evaluate"])
     folder = StudyFolder(out, study.evaluate)
     folder.check_usable()
     if cluster_role() is not None:
@@ -50,14 +53,12 @@ def prepare(study: Study, out: Path, job_count: int, shard: tuple[int, int], oth
     gpu_count = _leave_gpus_to_jobs()
     if other_data:
         study = fitted_to_data(study)
-    trials, shares = plan_trials(study), jobs.shares(job_count, gpu_count)
+    trials, shares = plan_trials(study, defaults), jobs.shares(job_count, gpu_count)
     number, count = shard
     comparison = Comparison(study, folder, trials, trials[number - 1 :: count], shares)
     left = [trial.settings for trial in comparison.left()]
     for settings in left:
         check_batch_divides(settings, settings.replicas or len(shares[0].gpus) or 1)
-
-    from tfgan_restart.metrics.features import load_network
 
     needed = [study.evaluate] * bool(left) + [
         Scoring.of_monitor(settings) for settings in left if settings.monitor_every

@@ -8,17 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tfgan_restart.runs.planning import plan_new
-from tfgan_restart.runs.settings import Settings
+from tfgan_restart.metrics.features import BATCH_SIZE, extract
+from tfgan_restart.pretrained.feature_network import load_network
+from tfgan_restart.settings.schema import Settings, Tag
 from tfgan_restart.startup import start_tensorflow
 from tfgan_restart.studies.jobs import PROCESSES
 from tfgan_restart.studies.study import Scoring
 from tfgan_restart.studies.trials import Trial
 from tfgan_restart.studies.worker import Share
-
-# The settings that decide how long a step takes.
-_COST = {"model", "width", "latent_size", "image_size", "batch_size", "d_updates", "loss", "precision", "replicas"}
-_COST |= {"augment", "r1", "r1_every"}
+from tfgan_restart.training.plan import plan_new
 
 
 def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) -> dict[str, float]:
@@ -35,7 +33,7 @@ def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) ->
         scores = [(scoring, 1)]
         if every := settings.monitor_every:
             scores.append((Scoring.of_monitor(settings), math.ceil(settings.steps / every)))
-        training = settings.steps * pace(settings.model_dump_json(include=_COST), _seconds_per_step, settings)
+        training = settings.steps * pace(repr(settings.as_keys(only=Tag.COST)), _seconds_per_step, settings)
         return training + sum(
             count * how.samples * pace(how.features, _seconds_per_image, how, settings) for how, count in scores
         )
@@ -46,23 +44,21 @@ def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) ->
 def _seconds_per_step(settings: Settings, share: Share) -> float:
     settings = share.take(settings)
     start_tensorflow()
-    from tfgan_restart.runs.architecture import first_networks
-    from tfgan_restart.runs.devices import open_devices
-    from tfgan_restart.runs.trainer import Trainer
+    from tfgan_restart.training.devices import open_devices
+    from tfgan_restart.training.first_networks import first_networks
+    from tfgan_restart.training.step import Stepper
 
     devices = open_devices(settings)
     images = plan_new(None, settings.as_keys(), None).data.images
     networks = first_networks(devices.settings, images.shape[1:], {})
-    return Trainer(devices.settings, devices, networks, images).pace()
+    return Stepper(devices.settings, devices, networks, images).pace()
 
 
 def _seconds_per_image(scoring: Scoring, settings: Settings, share: Share) -> float:
     share.take(settings)
     start_tensorflow()
-    from tfgan_restart.metrics.features import BATCH_SIZE, load_network
-
     network = load_network(scoring.features, scoring.features_path)
     for _ in range(2):  # the first round compiles
         start = time.perf_counter()
-        network.extract([np.zeros((BATCH_SIZE, 32, 32, 3), np.uint8)], BATCH_SIZE)
+        extract(network, [np.zeros((BATCH_SIZE, 32, 32, 3), np.uint8)], BATCH_SIZE)
     return (time.perf_counter() - start) / BATCH_SIZE

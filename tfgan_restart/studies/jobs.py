@@ -11,10 +11,10 @@ from multiprocessing.process import BaseProcess
 from tfgan_restart import progress
 from tfgan_restart.errors import TrainingStopped
 from tfgan_restart.hardware import core_numbers
-from tfgan_restart.runs.signals import StopRequest
 from tfgan_restart.studies.records import FAILED, FINISHED, PENDING, Record, StudyFolder
 from tfgan_restart.studies.trials import Trial
 from tfgan_restart.studies.worker import Share, carry_out
+from tfgan_restart.training.signals import StopRequest
 
 # TensorFlow does not survive a fork.
 PROCESSES = multiprocessing.get_context("spawn")

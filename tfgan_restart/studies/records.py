@@ -5,8 +5,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfgan_restart.errors import UserError
+import tomli_w
+
+from tfgan_restart.errors import UserError, option
+from tfgan_restart.runs.config import ADDED_SINCE_VERSION_1
 from tfgan_restart.runs.folder import Run
+from tfgan_restart.settings.choosing import read_toml
+from tfgan_restart.settings.defaults import DEFAULTS
+from tfgan_restart.settings.schema import Keys
 from tfgan_restart.storage import NOT_DATA_MARKER, atomic_write, is_vacant
 from tfgan_restart.studies.study import Scoring
 from tfgan_restart.studies.trials import Trial, digest
@@ -54,12 +60,16 @@ class StudyFolder:
 
     def check_usable(self) -> None:
         if not (is_vacant(self.path) or self._marker.exists()):
-            raise UserError(f"{self.path} already exists and is not a study's folder. Choose another --out.")
+            raise UserError(f"{self.path} already exists and is not a study's folder. Choose another {option('out')}.")
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         self._marker.touch()  # first, since another shard may be looking
         (self.path / NOT_DATA_MARKER).touch()
+        if not _defaults_file(self.path).exists():
+            defaults = defaults_of(self.path)
+            with atomic_write(_defaults_file(self.path)) as file:
+                tomli_w.dump(defaults, file)
         for name in ("records", "logs"):
             (self.path / name).mkdir(exist_ok=True)
 
@@ -81,3 +91,20 @@ class StudyFolder:
     def _record_file(self, trial: Trial) -> Path:
         scoring = digest(self.scoring.model_dump(exclude={"features_path"}))
         return self.path / "records" / f"{trial.name}-{scoring}.json"
+
+
+def defaults_of(folder: Path) -> Keys:
+    """The defaults that a study began with. Ours fill in for settings and models that came later."""
+    ours = DEFAULTS | {"evaluate": Scoring().model_dump(exclude_none=True)}
+    if _defaults_file(folder).exists():
+        theirs = read_toml(_defaults_file(folder))
+    elif (folder / "records").exists():
+        theirs = read_toml(Path(__file__).with_name("defaults-version-1.toml"))
+    else:
+        return ours
+    general = ours["general"] | ADDED_SINCE_VERSION_1 | theirs["general"]
+    return theirs | {"general": general, "model": ours["model"] | theirs["model"]}
+
+
+def _defaults_file(folder: Path) -> Path:
+    return folder / "defaults.toml"

@@ -10,6 +10,7 @@ import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from tfgan_restart.settings.schema import Tag, tagged
 from tfgan_restart.storage import atomic_write
 from tfgan_restart.studies import figures, tables
 from tfgan_restart.studies.records import DIVERGED, FAILED, StudyFolder
@@ -60,7 +61,7 @@ def _settings(arms: Sequence[Arm]) -> tuple[str, tables.Table]:
     """Of each arm's first run: those that all share, and a table of the others. Paths lose their folders."""
     runs = [arm.results[0].trial.settings.as_keys() for arm in arms]
     for run in runs:
-        run |= {key: Path(run[key]).name for key in ("data", "init_from", "features_path") if key in run}
+        run |= {key: Path(run[key]).name for key in tagged(Tag.PATH) if key in run}
     keys = [key for key in dict.fromkeys(key for run in runs for key in run) if key != "seed"]
     varied = [key for key in keys if len({run.get(key) for run in runs}) > 1]
     rows = [[arm.name, *(str(run.get(key, "-")) for key in varied)] for arm, run in zip(arms, runs, strict=True)]

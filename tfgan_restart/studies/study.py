@@ -10,17 +10,14 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from tfgan_restart.errors import UserError, check_choice, suggestion
-from tfgan_restart.metrics.catalog import DEFAULT_NETWORK, DEFAULT_SAMPLES, MAX_SAMPLES, NETWORKS
-from tfgan_restart.runs.defaults import chosen_settings, read_toml
-from tfgan_restart.runs.settings import Settings
+from tfgan_restart.metrics.catalog import DEFAULT_SAMPLES, MAX_SAMPLES
+from tfgan_restart.pretrained.catalog import DEFAULT_NETWORK, NETWORKS
 from tfgan_restart.seeding import MAX_SEED
+from tfgan_restart.settings.choosing import from_arguments, read_toml
+from tfgan_restart.settings.schema import Keys, Settings, Tag, tagged
 
 MAX_RUNS = 10_000
 MEAN_RATE = "mean_rate"
-# Scores against different real images do not compare, so arms must agree on these.
-REAL_SIDE = ("data", "class", "image_size", "crop")
-
-Keys = dict[str, Any]
 
 
 class _Table(BaseModel):
@@ -49,7 +46,7 @@ class Scoring(_Table):
 
     @property
     def score_name(self) -> str:
-        return "quick-FID" if self.features == "quick" else "FID"
+        return NETWORKS[self.features].distance
 
 
 @dataclass(frozen=True)
@@ -78,13 +75,13 @@ class Study(_Table):
 
     def cells(self) -> Iterator[Cell]:
         with located("[train]"):
-            shared = chosen_settings(None, self.train)
+            shared = from_arguments(self.train)
         for arm, keys in self.arms.items():
             with located(f"Arm {arm!r}"):
-                own = chosen_settings(None, {k: v for k, v in keys.items() if k not in (MEAN_RATE, *self.grid)})
+                own = from_arguments({k: v for k, v in keys.items() if k not in (MEAN_RATE, *self.grid)})
                 for position, values in enumerate(itertools.product(*self.axes(arm).values())):
                     point = dict(zip(self.grid, values, strict=True))
-                    varied = chosen_settings(None, point)
+                    varied = from_arguments(point)
                     if both := sorted(own.keys() & varied.keys()):
                         raise UserError(f"It sets {both[0]}, and so does the grid. Keep one of them.")
                     yield Cell(arm, position, point, shared | own | varied, keys.get(MEAN_RATE, False))
@@ -96,13 +93,16 @@ class Study(_Table):
         arms = {arm: cut(keys) for arm, keys in self.arms.items()}
         return self.model_copy(update={"train": cut(self.train), "grid": cut(self.grid), "arms": arms})
 
+    def scored_by_default(self, scoring: Keys) -> "Study":
+        return self.model_copy(update={"evaluate": Scoring(**scoring | self.evaluate.model_dump(exclude_unset=True))})
+
     def overridden(self, settings: Keys, scoring: Keys) -> "Study":
         study = self
         for key in settings:
             study = study.without(key)
         # The file's weights are of the file's network.
         stale = {"features_path"} if scoring.get("features", self.evaluate.features) != self.evaluate.features else None
-        evaluate = self.evaluate.model_dump(exclude=stale) | scoring
+        evaluate = self.evaluate.model_dump(exclude=stale, exclude_unset=True) | scoring
         return _checked(study.model_dump() | {"train": study.train | settings, "evaluate": evaluate})
 
 
@@ -159,7 +159,7 @@ def _check_arm(study: Study, arm: str) -> None:
         raise UserError("Its name must be printable text. Rename it.")
     if not isinstance(keys.get(MEAN_RATE, False), bool):
         raise UserError(f"{MEAN_RATE} takes true or false.")
-    if own := [key for key in REAL_SIDE if key in keys]:
+    if own := [key for key in tagged(Tag.IMAGES) if key in keys]:
         raise UserError(f"Scores on different images do not compare. Move {own[0]} to [train] or [grid].")
     for key, values in study.axes(arm).items():
         if not isinstance(values, list) or len(values) != len(study.grid[key]):

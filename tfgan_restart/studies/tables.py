@@ -1,7 +1,5 @@
 """`results.csv`, and the table of arms that the terminal and the report share."""
 
-import csv
-import io
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -10,27 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from tfgan_restart.storage import atomic_write
+from tfgan_restart.metrics.catalog import SCORES
+from tfgan_restart.storage import write_csv
 from tfgan_restart.studies.study import Study
 from tfgan_restart.studies.trials import point_words
 from tfgan_restart.studies.verdicts import Arm, Difference, Result, statuses
 
 Table = list[list[str]]  # the first row is the heading
 
-_SCORES = ("fid", "kid", "inception_score", "precision", "recall", "density", "coverage")
+_SCORES = tuple(SCORES)
 _METHOD = ("features", "real_count", "fake_count")
 _BETAS = ("d_beta", "d_clipped", "g_beta", "g_clipped")
 _NOTHING = "-"
 
 
 def write_results(path: Path, results: Sequence[Result]) -> None:
-    rows = [_row(result) for result in results]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0])
-    writer.writerows(map(_cell, row.values()) for row in rows)
-    with atomic_write(path) as file:
-        file.write(text.getvalue().encode())
+    rows = [{key: _cell(value) for key, value in _row(result).items()} for result in results]
+    write_csv(path, list(rows[0]), rows)
 
 
 def _row(result: Result) -> dict[str, Any]:

@@ -10,13 +10,13 @@ from typing import Any
 from tfgan_restart.data.loading import ImageSet
 from tfgan_restart.data.source import UnknownClass
 from tfgan_restart.errors import UserError
-from tfgan_restart.runs.planning import plan_new
-from tfgan_restart.runs.settings import Settings
-from tfgan_restart.studies.study import REAL_SIDE, Cell, Keys, Study, located
+from tfgan_restart.runs.config import ADDED_SINCE_VERSION_1
+from tfgan_restart.settings.defaults import DEFAULTS
+from tfgan_restart.settings.schema import Keys, Settings, Tag
+from tfgan_restart.studies.study import Study, located
+from tfgan_restart.training.plan import Plan, plan_new
 
 _CURVE_SCORES = 5
-# A run's result does not depend on these. The data counts by its pixels, wherever it lies.
-_INCIDENTAL = {"data", "features_path", "threads", "sample_every", "checkpoint_every", "checkpoint_minutes"}
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,9 @@ class Trial:
     @property
     def name(self) -> str:
         """Changes with anything that could change the result, so old results are never taken for new."""
-        keys = {key: value for key, value in self.settings.as_keys().items() if key not in _INCIDENTAL}
+        keys = self.settings.as_keys(without=Tag.INCIDENTAL) | {"mirror": "on" if self.settings.mirror else "off"}
+        # Spelled as in the first release, and a later setting counts only when in use, so that no run is renamed.
+        keys = {key: value for key, value in keys.items() if value != ADDED_SINCE_VERSION_1.get(key)}
         words = re.sub(r"[^a-z0-9]+", "-", self.arm.lower())[:40].strip("-") or "arm"
         return f"{words}-seed{self.settings.seed}-{digest([self.arm, keys, self.data_fingerprint])}"
 
@@ -64,13 +66,13 @@ def fitted_to_data(study: Study) -> Study:
     return study.without("class")
 
 
-def plan_trials(study: Study) -> list[Trial]:
+def plan_trials(study: Study, defaults: Keys = DEFAULTS) -> list[Trial]:
     """Seed by seed, so that a study that is stopped early has whole pairs."""
     opened: dict[tuple[Any, ...], ImageSet] = {}
     planned, warned = [], set()
     for cell in study.cells():
         with located(", ".join([f"Arm {cell.arm!r}", *point_words(cell.point)])):
-            settings, fingerprint = _settled(study, cell, opened)
+            settings, fingerprint = _settled(study, plan_new(None, cell.chosen, None, defaults), opened)
             settings, warnings = _with_checked_rates(settings, cell.mean_rate)
         if warnings and cell.arm not in warned:
             warned.add(cell.arm)
@@ -85,10 +87,9 @@ def plan_trials(study: Study) -> list[Trial]:
     ]
 
 
-def _settled(study: Study, cell: Cell, opened: dict[tuple[Any, ...], ImageSet]) -> tuple[Settings, str]:
-    plan = plan_new(None, cell.chosen, None)
+def _settled(study: Study, plan: Plan, opened: dict[tuple[Any, ...], ImageSet]) -> tuple[Settings, str]:
     settings = plan.settings
-    images = tuple(settings.as_keys().get(key) for key in REAL_SIDE)
+    images = tuple(settings.as_keys(only=Tag.IMAGES).items())
     plan.data = opened[images] = opened.get(images) or plan.data
     if len(plan.data.images) < 2:
         raise UserError(f"{plan.data.name} has only one image, and a score needs at least two. Give more.")
@@ -100,7 +101,7 @@ def _settled(study: Study, cell: Cell, opened: dict[tuple[Any, ...], ImageSet]) 
 
 
 def _with_checked_rates(settings: Settings, mean_rate: bool) -> tuple[Settings, list[str]]:
-    from tfgan_restart.runs.players import players
+    from tfgan_restart.training.optimizers import players
 
     warnings = [warning for player in players(settings) if (warning := player.check_rates())]
     if not mean_rate:

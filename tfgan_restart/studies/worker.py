@@ -5,19 +5,19 @@ import math
 import os
 import signal
 import traceback
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from tfgan_restart import progress
 from tfgan_restart.errors import Diverged, TrainingStopped, UserError, brief
-from tfgan_restart.runs.evaluation import evaluate
+from tfgan_restart.inference.evaluation import evaluate
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.runs.settings import Settings
-from tfgan_restart.runs.training import train
+from tfgan_restart.settings.schema import Settings
 from tfgan_restart.studies.records import DIVERGED, FAILED, FINISHED, Record, StudyFolder
 from tfgan_restart.studies.trials import Trial
+from tfgan_restart.training.train import train
 
 _LOSS_POINTS, _RATE_POINTS = 200, 1000
 _STDERR = 2
@@ -46,7 +46,7 @@ def carry_out(trial: Trial, folder: StudyFolder, share: Share) -> None:
         with progress.shown():
             _train(run, share.take(trial.settings))
             scores = evaluate(run.path, **folder.scoring.model_dump())
-        record = _with_metrics(Record(FINISHED, scores=asdict(scores)), run)
+        record = _with_metrics(Record(FINISHED, scores=vars(scores)), run)
     except Diverged as error:
         record = _with_metrics(Record(DIVERGED, f"Not finite at step {error.step}."), run)
     except TrainingStopped as error:

@@ -1,0 +1,138 @@
+import json
+import shutil
+from functools import cache, partial
+
+import numpy as np
+import pytest
+
+from tests.helpers import TINY, assert_same_run, column, flags, invoke
+from tfgan_restart import evaluate, export, train
+from tfgan_restart.errors import UserError
+from tfgan_restart.pretrained import inception_v3
+from tfgan_restart.runs.checkpoints import load_best
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.training import monitoring
+from tfgan_restart.training.step import Stepper
+
+quick = partial(evaluate, features="quick", samples=16)
+load_quick_once = cache(inception_v3.load_quick)
+
+
+@pytest.fixture(autouse=True)
+def one_network(request, monkeypatch):
+    if "offline" not in request.fixturenames:
+        request.getfixturevalue("inception_weights")
+        monkeypatch.setattr(inception_v3, "load_quick", load_quick_once)
+
+
+def test_a_run_its_export_and_its_pngs_score_alike(finished_run, photos):
+    result = invoke("evaluate", finished_run, "--features", "quick", "--samples", 16, "--json")
+    scores = json.loads(result.stdout)
+    assert list(scores) == [
+        *("fid", "kid", "inception_score", "precision", "recall", "density", "coverage"),
+        *("features", "real_count", "fake_count"),
+    ]
+    assert [scores[key] for key in ("inception_score", "features", "real_count", "fake_count")] == [
+        None,
+        "quick",
+        16,
+        16,
+    ]
+    assert "biased" in result.stderr
+    invoke("sample", finished_run, "--count", 16, "--out", "pngs")
+    assert vars(quick("pngs", photos)) == scores
+    assert vars(quick(export(finished_run), photos)) == scores
+
+
+def test_a_set_matches_itself_but_two_draws_from_a_generator_differ(finished_run, photos):
+    same = quick(photos, photos, samples=100)
+    assert (same.real_count, same.precision, same.recall) == (24, 1, 1)
+    assert same.fid == pytest.approx(0, abs=1e-3)
+    assert quick(finished_run, finished_run).fid > 1e-3
+
+
+def test_a_real_subset_is_not_the_first_class():
+    images = np.repeat(np.uint8([0, 255]), 20 * 256).reshape(40, 16, 16)
+    assert quick(images[:20], images).coverage < 1
+
+
+def test_statistics_files(finished_run, photos):
+    direct = quick(finished_run, save_stats="real.npz")
+    stored = quick(finished_run, "real.npz")
+    assert (stored.fid, stored.real_count, stored.kid) == (direct.fid, 16, None)
+
+    saved = dict(np.load("real.npz"))
+    np.savez("plain.npz", mu=saved["mu"], sigma=saved["sigma"])
+    plain = quick(finished_run, "plain.npz")
+    assert (plain.fid, plain.real_count) == (direct.fid, None)
+    for changes, cause in [
+        ({"features": "inception-v3"}, "come from inception-v3"),
+        ({"mu": np.zeros(2048), "sigma": np.eye(2048)}, "another network"),
+        ({"image_size": (64, 64)}, "64x64 px"),
+    ]:
+        np.savez("other.npz", **saved | changes)
+        with pytest.raises(UserError, match=cause):
+            quick(finished_run, "other.npz")
+    np.savez("precious.npz", images=np.zeros(3))
+    with pytest.raises(UserError, match="holds nothing else"):
+        quick(finished_run, save_stats="precious.npz")
+
+
+def test_refusals(run_copy, photos):
+    with pytest.raises(UserError, match="only one image"):
+        quick(photos / "cat/00.png", photos)
+    with pytest.raises(UserError, match="`samples`"):
+        quick(run_copy, samples=1)
+    with pytest.raises(UserError, match="`real`"):
+        quick(photos)
+    with pytest.raises(UserError, match="not been monitored"):
+        quick(run_copy, weights="best")
+    changed = shutil.copytree(photos, run_copy.parent / "changed")
+    (changed / "cat/00.png").unlink()
+    config = run_copy / "config.toml"
+    config.write_text(config.read_text().replace(str(photos), str(changed)))
+    with pytest.raises(UserError, match="has changed"):
+        quick(run_copy)
+
+
+def test_monitoring_keeps_the_best_and_changes_nothing(finished_run):
+    run = train("run", config=finished_run / "config.toml", monitor_every=5, monitor_samples=16)
+    assert_same_run(run, finished_run)
+    scores = column(run, "quick_fid")
+    assert (np.flatnonzero(~np.isnan(scores)) + 1).tolist() == [5, 10, 12]
+    assert load_best(Run(run)).step == np.nanargmin(scores) + 1
+    assert quick(run, weights="best").fid == pytest.approx(np.nanmin(scores), rel=1e-6)
+
+
+@pytest.fixture
+def long_run(monkeypatch):
+    """Twelve steps that count as 100 s each."""
+    pace = Stepper.pace
+    monkeypatch.setattr(monitoring, "_FEWEST_STEPS", 1)
+    monkeypatch.setattr(Stepper, "pace", lambda stepper: 100 + 0 * pace(stepper))
+
+
+def test_default_monitoring_keeps_to_a_tenth_of_the_time(long_run, monkeypatch, photos, finished_run):
+    monkeypatch.setattr(monitoring, "_seconds_per_score", lambda *_: 40)
+    run = train("run", data=photos, monitor_samples=4, **TINY | {"steps": 12})
+    assert Run(run).read_config().settings.monitor_every == 6  # two scores and the real images: 120 s
+    assert_same_run(run, finished_run)
+
+
+def test_offline_training_finishes_unless_monitoring_was_asked_for(offline, long_run, photos, tmp_path):
+    result = invoke("train", "--data", photos, *flags(**TINY))
+    assert result.exit_code == 0
+    assert "Monitoring is off. The Inception v3 weights could not be downloaded" in result.stderr
+    result = invoke("train", "--data", photos, "--out", "run", *flags(**TINY, monitor_every=1))
+    assert result.exit_code == 1
+    assert "cannot be met" in result.stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_resumed_run_may_turn_monitoring_on(run_copy):
+    before = column(run_copy, "g_loss")
+    train(run_copy, resume=True, steps=14, monitor_every=13, monitor_samples=4)
+    np.testing.assert_array_equal(column(run_copy, "g_loss")[:12], before)
+    assert np.isnan(column(run_copy, "quick_fid")).tolist() == [True] * 12 + [False] * 2
+    with pytest.raises(UserError, match="scores of another count"):
+        train(run_copy, resume=True, monitor_samples=8)

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tfgan_restart.models.cloning import training_form
+from tfgan_restart.models.kernels import stand_ins, strided, winograd
+from tfgan_restart.models.losses import gradient_penalty
+from tfgan_restart.models.networks.blueprint import Blueprint
+
+
+def assert_near(ours, plain, tolerance=2e-5):
+    for a, b in zip(ours, plain, strict=True):
+        assert a.shape == b.shape
+        assert np.linalg.norm(a - b) <= tolerance * np.linalg.norm(b) + 1e-6
+
+
+def with_two_gradients(function, *inputs):
+    with tf.GradientTape() as outer:
+        outer.watch(inputs)
+        with tf.GradientTape() as inner:
+            inner.watch(inputs)
+            output = function(*inputs)
+            loss = tf.reduce_sum(output**2)
+        first = inner.gradient(loss, inputs)
+        norm = tf.reduce_sum(first[0] ** 2)
+    return output, *first, *outer.gradient(norm, inputs)
+
+
+@pytest.mark.parametrize("size", [(8, 8), (16, 24), (7, 7), (14, 5)])
+def test_winograd_equals_the_plain_convolutions(size):
+    images, features, kernel = (
+        tf.random.stateless_normal(shape, (0, 1)) for shape in [(2, *size, 3), (2, *size, 5), (4, 4, 3, 5)]
+    )
+    assert_near(
+        with_two_gradients(winograd.convolve, images, kernel),
+        with_two_gradients(lambda x, k: tf.nn.conv2d(x, k, 2, "SAME"), images, kernel),
+    )
+    doubled = (2, 2 * size[0], 2 * size[1], 3)
+    assert_near(
+        with_two_gradients(winograd.convolve_transposed, features, kernel),
+        with_two_gradients(lambda x, k: tf.nn.conv2d_transpose(x, k, doubled, 2), features, kernel),
+    )
+
+
+@pytest.mark.parametrize("size", [(8, 8), (7, 10)])
+@pytest.mark.parametrize("channels", [3, 64])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-5), ("bfloat16", 0.03)])
+def test_strided_equals_the_plain_convolutions(size, channels, dtype, tolerance):
+    shapes = [(2, *size, channels), (2, *((side + 1) // 2 for side in size), 5), (4, 4, channels, 5)]
+    images, features, kernel = (tf.random.stateless_normal(shape, (0, 1)) for shape in shapes)
+
+    def in_dtype(function):
+        return lambda x, k: tf.cast(function(tf.cast(x, dtype), tf.cast(k, dtype)), tf.float32)
+
+    for ours, plain, inputs in [
+        (strided.convolve, lambda x, k: tf.nn.conv2d(x, k, 2, "SAME"), images),
+        (
+            lambda x, k: strided.convolve_transposed(x, k, size),
+            lambda x, k: tf.nn.conv2d_transpose(x, k, images.shape, 2),
+            features,
+        ),
+    ]:
+        assert_near(*(with_two_gradients(form, inputs, kernel) for form in (in_dtype(ours), plain)), tolerance)
+
+
+def test_the_gradient_penalty_through_a_training_form():
+    critic = Blueprint((16, 16, 3), width=32, latent_size=4).build("wgan-gp")[1]
+    real, fake = tf.random.stateless_normal((2, 4, 16, 16, 3), (0, 1))
+
+    def kernel_gradients(form):
+        with tf.GradientTape() as tape:
+            penalty = gradient_penalty(form, real, fake, tf.fill([4], 0.3))
+        return tape.gradient(penalty, [weight for weight in form.trainable_weights if weight.name == "kernel"])
+
+    fast = training_form(critic, "float32", stand_ins.ON_CPU)
+    assert_near(tf.function(lambda: kernel_gradients(fast), autograph=False)(), kernel_gradients(critic), 1e-4)
+
+
+@pytest.mark.parametrize(("model", "role"), [("dcgan", 0), ("dcgan", 1), ("sngan", 1)])
+def test_a_training_form_equals_its_network(model, role):
+    network = Blueprint((16, 16, 3), width=32, latent_size=4).build(model)[role]
+    inputs = tf.random.stateless_normal((4, *network.input_shape[1:]), (0, 1))
+
+    def outcome(form):
+        @tf.function(autograph=False)
+        def run():
+            with tf.GradientTape() as tape:
+                output = form(inputs, training=True)
+                loss = tf.reduce_sum(output**2)
+            return output, *tape.gradient(loss, form.trainable_weights)
+
+        operations = {operation.type for operation in run.get_concrete_function().graph.get_operations()}
+        return [*run(), *(weight.numpy() for weight in form.non_trainable_weights)], operations
+
+    fast, operations = outcome(training_form(network, "float32", stand_ins.ON_CPU))
+    assert "UnsortedSegmentSum" in operations
+    assert ("FusedBatchNormV3" in operations) == (model == "dcgan")
+    assert_near(fast, outcome(network)[0], 1e-4)

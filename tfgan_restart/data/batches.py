@@ -1,0 +1,28 @@
+"""Which images go into which batch."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from tfgan_restart.seeding import Purpose, random_state
+
+
+def step_indices(seed: int, step: int, total: int, batch_size: int, d_updates: int) -> np.ndarray:
+    """Which of `total` images a step sees, as `[batch_size, d_updates]`.
+
+    Shuffled epochs follow each other without a gap, so every batch is full and no image is left out.
+    """
+    count = batch_size * d_updates
+    epochs, places = np.divmod(np.arange(step * count, (step + 1) * count), total)
+    parts = [_epoch_order(seed, int(epoch), total)[places[epochs == epoch]] for epoch in np.unique(epochs)]
+    return np.concatenate(parts).reshape(d_updates, batch_size).T
+
+
+@lru_cache(maxsize=2)
+def _epoch_order(seed: int, epoch: int, total: int) -> np.ndarray:
+    return random_state(seed, Purpose.DATA_ORDER, epoch).permutation(total)
+
+
+def batches_of(images: np.ndarray, indices: np.ndarray, size: int = 64) -> Iterator[np.ndarray]:
+    return (images[indices[start : start + size]] for start in range(0, len(indices), size))

@@ -1,0 +1,1 @@
+"""Using a generator: samples, scores and exports."""

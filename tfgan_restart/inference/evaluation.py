@@ -1,0 +1,115 @@
+"""`evaluate`: scores for a generator or a set of images against real ones."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from tfgan_restart.data.framing import Size, SizeLike, parse_size
+from tfgan_restart.data.locating import SourceLike
+from tfgan_restart.errors import UserError, check_choice, check_number, option
+from tfgan_restart.inference.scored_sets import Draw, Generated, Side, Summarised, open_side, training_data
+from tfgan_restart.metrics.catalog import DEFAULT_SAMPLES, MAX_SAMPLES
+from tfgan_restart.metrics.scores import Scores, score
+from tfgan_restart.metrics.statistics import Statistics, holds_statistics
+from tfgan_restart.pretrained.catalog import DEFAULT_NETWORK, NETWORKS
+from tfgan_restart.pretrained.feature_network import FeatureNetwork, load_network
+from tfgan_restart.seeding import MAX_SEED
+from tfgan_restart.startup import start_tensorflow
+
+PathLike = str | os.PathLike[str]
+
+_MAX_SIDE = 1024
+
+
+def evaluate(
+    fake: SourceLike,
+    real: SourceLike | None = None,
+    features: str = DEFAULT_NETWORK,
+    *,
+    samples: int = DEFAULT_SAMPLES,
+    real_samples: int | None = None,
+    seed: int = 0,
+    weights: str = "last",
+    class_name: str | None = None,
+    image_size: SizeLike | None = None,
+    crop: str | None = None,
+    features_path: PathLike | None = None,
+    save_stats: PathLike | None = None,
+) -> Scores:
+    """Score `fake` against `real`.
+
+    Args:
+        fake: A run, a SavedModel, a `mu`/`sigma` file, or anything that `load_images` takes.
+        real: The same. For a run, the default is its training data.
+        features: `"inception-2015"`, `"inception-v3"` or `"quick"`.
+        samples: How many images to generate, and the most to draw from a set.
+        real_samples: The same for the real side, if it should differ.
+        seed: Fixes the noise and the draws.
+        weights: `"last"` or `"best"`, for a run on the fake side.
+        class_name: Keeps one class of the real images.
+        image_size: The size of both sides. The default is a generator's, or else the images' own.
+        crop: For the real images. The default is the run's.
+        features_path: The feature network's weights, in place of their download.
+        save_stats: An `.npz` file for the real side's `mu` and `sigma`.
+    """
+    fake_draw, real_draw = _draws(samples, real_samples, seed)
+    stats_file = None if save_stats is None else _statistics_file(save_stats)
+    fake_side = open_side(fake, weights)
+    config = fake_side.config if isinstance(fake_side, Generated) else None
+    if real is not None:
+        real_side = open_side(real, class_name=class_name, crop=crop or (config.settings.crop if config else None))
+    elif config is not None:
+        real_side = training_data(config, class_name, crop)
+    else:
+        raise UserError(f"Only a run knows its real images. Give them with {option('data', argument='real')}.")
+    network, size = _prepare([fake_side, real_side], features, features_path, image_size)
+
+    real_features = real_side.features(network, real_draw)
+    if stats_file is not None:
+        moments = real_features if isinstance(real_features, Statistics) else real_features.statistics
+        _label(moments, real_side, features, size).write(stats_file)
+    return score(real_features, fake_side.features(network, fake_draw), features)
+
+
+def _draws(samples: int, real_samples: int | None, seed: int) -> tuple[Draw, Draw]:
+    real_samples = samples if real_samples is None else real_samples
+    for name, count in [("samples", samples), ("real_samples", real_samples)]:
+        check_number(name, count, at_least=2, at_most=MAX_SAMPLES, whole=True)
+    check_number("seed", seed, at_least=0, at_most=MAX_SEED, whole=True)
+    return Draw(samples, seed, real=False), Draw(real_samples, seed, real=True)
+
+
+def _statistics_file(name: PathLike) -> Path:
+    path = Path(name).expanduser()
+    if path.suffix != ".npz" or (path.exists() and not holds_statistics(path)):
+        raise UserError(f"Statistics cannot be saved as {path}. Give an .npz name that holds nothing else.")
+    return path
+
+
+def _label(moments: Statistics, side: Side, features: str, size: Size | None) -> Statistics:
+    """Statistics of unknown origin stay unlabelled."""
+    return moments if isinstance(side, Summarised) else replace(moments, features=features, image_size=size)
+
+
+def _prepare(
+    sides: list[Side], features: str, features_path: PathLike | None, image_size: SizeLike | None
+) -> tuple[FeatureNetwork, Size | None]:
+    """Make every check, the cheap ones first, before any time goes into features."""
+    check_choice("features", features, NETWORKS)
+    if image_size is not None:
+        size: Size | None = parse_size(image_size)
+        if max(parse_size(image_size)) > _MAX_SIDE:
+            raise UserError(f"Images are scored at {_MAX_SIDE} px at most. Lower {option('image_size')}.")
+    else:
+        # A generator cannot change its size, so it decides.
+        by_say = sorted(sides, key=lambda side: not isinstance(side, Generated))
+        size = next((side.size for side in by_say if side.size), None)
+    for side in reversed(sides):
+        side.prepare(size)
+
+    start_tensorflow()
+    network = load_network(features, features_path)
+    for side in sides:
+        if isinstance(side, Summarised):
+            side.statistics.check_network(network.name, network.size)
+    return network, size

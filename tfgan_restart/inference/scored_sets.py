@@ -1,0 +1,162 @@
+"""The two sides of an evaluation: each is a generator, a set of images or saved statistics."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfgan_restart.data.arrays import IN_MEMORY
+from tfgan_restart.data.batches import batches_of
+from tfgan_restart.data.framing import Framing, Size, format_size
+from tfgan_restart.data.loading import open_images, own_size, usual_crop
+from tfgan_restart.data.locating import SourceLike, locate
+from tfgan_restart.data.source import Source
+from tfgan_restart.errors import UserError, option
+from tfgan_restart.metrics.features import Features, extract, extract_cached
+from tfgan_restart.metrics.statistics import Statistics, holds_statistics
+from tfgan_restart.pretrained.feature_network import FeatureNetwork
+from tfgan_restart.runs.config import Config
+from tfgan_restart.runs.folder import Run, holds_generator
+from tfgan_restart.seeding import Purpose, draw_subset
+from tfgan_restart.startup import start_tensorflow
+
+if TYPE_CHECKING:
+    from tfgan_restart.inference.generators import Sampler
+
+_LARGEST_SIDE = 299  # no feature network looks closer
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Which of a side's images are scored."""
+
+    count: int
+    seed: int
+    real: bool
+
+    @property
+    def title(self) -> str:
+        return "Real features" if self.real else "Generated features"
+
+
+@dataclass
+class Generated:
+    path: Path
+    weights: str
+
+    @cached_property
+    def config(self) -> Config | None:
+        return Run(self.path).read_config() if Run(self.path).exists() else None
+
+    @cached_property
+    def size(self) -> Size:
+        return self.config.settings.image_size if self.config else self._sampler.draw(1, 0).shape[1:3]
+
+    def prepare(self, size: Size | None) -> None:
+        if size != self.size:
+            raise UserError(f"{self.path} generates {format_size(self.size)} px, so both sides must have that size.")
+        _ = self._sampler
+
+    def features(self, network: FeatureNetwork, draw: Draw) -> Features:
+        # Two generators must not share their noise, or a run would match itself perfectly.
+        batches = self._sampler.batches(draw.count, draw.seed ^ draw.real)
+        return extract(network, batches, draw.count, draw.title)
+
+    @cached_property
+    def _sampler(self) -> "Sampler":
+        start_tensorflow()
+        from tfgan_restart.inference.generators import open_sampler
+
+        return open_sampler(self.path, self.weights)
+
+
+@dataclass
+class Stored:
+    source: Source
+    crop: str
+    fingerprint: str | None = None  # what the images must still be
+
+    @cached_property
+    def size(self) -> Size | None:
+        if self.crop == "face":
+            return 64, 64
+        if (size := own_size(self.source)) is None:
+            return None
+        shrink = min(1, _LARGEST_SIDE / max(size))
+        return max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))
+
+    def prepare(self, size: Size | None) -> None:
+        data = open_images(self.source, Framing(size or (32, 32), self.crop))  # faults of the data come first
+        if size is None:
+            raise UserError(
+                f"The images in {data.name} differ in size. Give the one to score at with {option('image_size')}."
+            )
+        if len(data.images) < 2:
+            raise UserError(f"{data.name} has only one image, and a score needs at least two. Give more.")
+        if self.fingerprint not in (None, data.fingerprint):
+            raise UserError(
+                f"{data.name} has changed since the run began. To score against it anyway, give it as {_real()}."
+            )
+        self._images = data.images
+
+    def features(self, network: FeatureNetwork, draw: Draw) -> Features:
+        purpose = Purpose.REAL_SUBSET if draw.real else Purpose.FAKE_SUBSET
+        subset = draw_subset(draw.seed, draw.count, len(self._images), purpose)
+        if draw.real:
+            return extract_cached(network, self._images, subset)
+        return extract(network, batches_of(self._images, subset), len(subset), draw.title)
+
+
+@dataclass
+class Summarised:
+    statistics: Statistics
+
+    @property
+    def size(self) -> Size | None:
+        return self.statistics.image_size
+
+    def prepare(self, size: Size | None) -> None:
+        if size and self.size and size != self.size:
+            raise UserError(
+                f"The statistics are of {format_size(self.size)} px images, and the other side has "
+                f"{format_size(size)}. Save them again at that {option('image_size')}."
+            )
+
+    def features(self, network: FeatureNetwork, draw: Draw) -> Statistics:
+        return self.statistics
+
+
+Side = Generated | Stored | Summarised
+
+
+def open_side(
+    source: SourceLike, weights: str = "last", class_name: str | None = None, crop: str | None = None
+) -> Side:
+    if not isinstance(source, np.ndarray):
+        path = Path(source).expanduser()
+        if holds_generator(path) or holds_statistics(path):
+            if class_name is not None:
+                raise UserError(f"{os.fspath(source)} has no classes. Leave out {option('class')}.")
+            return Generated(path, weights) if path.is_dir() else Summarised(Statistics.read(path))
+    if weights != "last":
+        raise UserError(f"{option('weights')} applies to a run, and these are images. Leave it out.")
+    located = locate(source, class_name)
+    return Stored(located, crop or usual_crop(located))
+
+
+def training_data(config: Config, class_name: str | None, crop: str | None) -> Stored:
+    settings = config.settings
+    if settings.data == IN_MEMORY:
+        raise UserError(f"This run was trained on an array in memory. Give the real images too ({_real()}).")
+    try:
+        source = locate(settings.data, class_name or settings.class_name)
+    except UserError as error:
+        raise UserError(f"{error} Give the run's real images with {_real()}.") from error
+    return Stored(source, crop or settings.crop, None if class_name or crop else config.data_fingerprint)
+
+
+def _real() -> str:
+    return option("data", argument="real")

@@ -1,0 +1,1 @@
+"""Faster stand-ins for stock layers. Nothing else knows how they work."""

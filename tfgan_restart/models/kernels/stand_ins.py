@@ -1,0 +1,94 @@
+"""Stand-ins for Keras layers while training: the same weights and results, in less time."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+from keras import layers
+
+from tfgan_restart.models.kernels import strided, winograd
+from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
+
+
+class FusedBatchNormalization(layers.BatchNormalization):
+    """One kernel in place of a dozen passes over the activations."""
+
+    def call(self, inputs: tf.Tensor, training: bool | None = None, mask: tf.Tensor | None = None) -> tf.Tensor:
+        usual = self.scale and self.center and not self.renorm and self.axis in (-1, 3) and inputs.shape.rank == 4
+        if not (usual and training and self.trainable and mask is None and not self.synchronized):
+            return super().call(inputs, training, mask)
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+            tf.cast(inputs, self.compute_dtype), self.gamma.value, self.beta.value, epsilon=self.epsilon
+        )
+        count = tf.cast(tf.size(inputs) // inputs.shape[3], tf.float32)
+        variance *= (count - 1) / count  # the kernel reports the unbiased variance, and Keras keeps the other
+        for moving, batch in [(self.moving_mean, mean), (self.moving_variance, variance)]:
+            moving.assign(self.momentum * moving + (1 - self.momentum) * batch)
+        return outputs
+
+
+class FusableLeakyReLU(layers.LeakyReLU):
+    """Takes its gradient from its output, which has the input's sign.
+
+    With the stock gradient, TensorFlow fuses the input away, logs an error, and drops all its fusions.
+    """
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        @tf.custom_gradient
+        def rectify(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
+            y = tf.nn.leaky_relu(x, self.negative_slope)
+            signs = tf.stop_gradient(y)  # or a penalty's second gradient would send zeros down the stock path
+            return y, lambda dy: tf.raw_ops.LeakyReluGrad(gradients=dy, features=signs, alpha=self.negative_slope)
+
+        return rectify(inputs)
+
+
+class FastConv2D(layers.Conv2D):
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        if _is_plain(self) and _halves(self, inputs):
+            return _convolve(inputs, tf.convert_to_tensor(kernel))
+        return super().convolution_op(inputs, kernel)
+
+
+class FastSpectralConv2D(SpectralConv2D):
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        if self.strides == 2 and _halves(self, inputs):
+            return _convolve(inputs, kernel)
+        return super().convolution_op(inputs, kernel)
+
+
+class FastConv2DTranspose(layers.Conv2DTranspose):
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        if not (_is_plain(self) and self.output_padding is None and _halves(self, inputs)):
+            return super().call(inputs)
+        kernel, (height, width) = tf.convert_to_tensor(self.kernel), inputs.shape[1:3]
+        if winograd.pays((height, width), kernel):
+            outputs = winograd.convolve_transposed(inputs, kernel)
+        else:
+            outputs = strided.convolve_transposed(inputs, kernel, (2 * height, 2 * width))
+        return self.activation(tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs)
+
+
+def _convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    halved = math.ceil(images.shape[1] / 2), math.ceil(images.shape[2] / 2)
+    return (winograd if winograd.pays(halved, kernel) else strided).convolve(images, kernel)
+
+
+def _is_plain(layer: Any) -> bool:
+    options = tuple(layer.strides), tuple(layer.dilation_rate), layer.data_format, getattr(layer, "groups", 1)
+    return options == ((2, 2), (1, 1), "channels_last", 1)
+
+
+def _halves(layer: Any, inputs: tf.Tensor) -> bool:
+    """Whether a layer of stride 2 has DCGAN's kernel and padding, on images of a known size."""
+    return tuple(layer.kernel.shape[:2]) == (4, 4) and layer.padding == "same" and all(inputs.shape[1:3])
+
+
+# By the class that each replaces. GPU libraries choose their own convolution algorithms.
+EVERYWHERE: dict[type, type] = {layers.BatchNormalization: FusedBatchNormalization}
+ON_CPU: dict[type, type] = EVERYWHERE | {
+    layers.LeakyReLU: FusableLeakyReLU,
+    layers.Conv2D: FastConv2D,
+    layers.Conv2DTranspose: FastConv2DTranspose,
+    SpectralConv2D: FastSpectralConv2D,
+}

@@ -1,0 +1,1 @@
+"""One file for each built-in pair of networks, and the layers that they share."""

@@ -1,0 +1,52 @@
+"""What every built-in network is made from: its sizes, and seeds for its first weights."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import keras
+import numpy as np
+from keras import KerasTensor, layers
+
+from tfgan_restart.models.catalog import MODELS
+from tfgan_restart.seeding import Purpose, random_state
+
+Pair = tuple[keras.Model, keras.Model]  # a generator and its discriminator
+
+
+@dataclass
+class Blueprint:
+    image_shape: tuple[int, int, int]
+    width: int
+    latent_size: int
+    seed: int = 0
+
+    def build(self, model: str) -> Pair:
+        return MODELS.load(model)(self)
+
+    @property
+    def levels(self) -> int:
+        """How often the image is halved, so that its shorter side ends at 4 to 7 px."""
+        return int(math.log2(min(self.image_shape[:2]) / 3.5))
+
+    def size_at(self, level: int) -> tuple[int, int]:
+        height, width, _ = self.image_shape
+        return math.ceil(height / 2**level), math.ceil(width / 2**level)
+
+    def trim(self, x: KerasTensor, level: int) -> KerasTensor:
+        """Drop the row or column that doubling adds where a level's size is odd."""
+        height, width = self.size_at(level)
+        excess = (0, x.shape[1] - height), (0, x.shape[2] - width)
+        return x if excess == ((0, 0), (0, 0)) else layers.Cropping2D(excess)(x)
+
+    def next_seed(self) -> int:
+        return int(self._seeds.randint(1, 2**31 - 1))
+
+    @cached_property
+    def _seeds(self) -> np.random.RandomState:
+        return random_state(self.seed, Purpose.WEIGHTS)
+
+
+def batch_norm() -> layers.Layer:
+    # Keras's momentum of 0.99 would leave the statistics far behind in a short run.
+    return layers.BatchNormalization(momentum=0.9, epsilon=1e-5)

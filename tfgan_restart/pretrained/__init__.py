@@ -1,0 +1,1 @@
+"""Pinned downloads, and the frozen networks built on them."""

@@ -1,0 +1,60 @@
+"""Weights from Hugging Face, at a pinned revision and checked against their digest."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+from safetensors.numpy import load_file
+
+from tfgan_restart.errors import UserError, brief, option
+from tfgan_restart.storage import file_digest
+
+_FILE = "model.safetensors"
+TIMEOUT_SECONDS = 5
+
+Weights = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Pinned:
+    title: str
+    repository: str
+    revision: str
+    digest: str
+
+    def read(self, path: Path | None) -> Weights:
+        path = path or self.download()
+        if path.is_dir():
+            path /= _FILE
+        if not path.is_file() or file_digest(path) != self.digest:
+            raise UserError(f"{path} does not hold the {self.title} weights. Give {self._where}.")
+        return load_file(path)
+
+    def download(self) -> Path:
+        cached = huggingface_hub.try_to_load_from_cache(self.repository, _FILE, revision=self.revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        try:
+            # The download itself retries for minutes, so first ask once whether anyone answers.
+            url = huggingface_hub.hf_hub_url(self.repository, _FILE, revision=self.revision)
+            huggingface_hub.get_hf_file_metadata(url, timeout=TIMEOUT_SECONDS)
+            return Path(huggingface_hub.hf_hub_download(self.repository, _FILE, revision=self.revision))
+        except Exception as error:  # the hub passes on the errors of whichever HTTP client it uses
+            raise UserError(
+                f"The {self.title} weights could not be downloaded ({brief(error)}). Try again when online, or "
+                f"give {option('features_path')} a copy of {self._where}."
+            ) from error
+
+    @property
+    def _where(self) -> str:
+        return f"{_FILE} of huggingface.co/{self.repository}, revision {self.revision}"
+
+
+def folded(weights: Weights, conv: str, norm: str, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
+    """One kernel, in TensorFlow's order, and one bias that do the work of a convolution and its batch norm."""
+    scale, shift, mean, variance = (
+        weights[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
+    )
+    gain = scale / np.sqrt(variance + epsilon)
+    return weights[f"{conv}.weight"].transpose(2, 3, 1, 0) * gain, shift - mean * gain

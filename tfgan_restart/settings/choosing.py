@@ -1,0 +1,75 @@
+"""How a settings file, flags and an earlier run combine into what the user chose."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfgan_restart.errors import UserError, existing, option
+from tfgan_restart.settings.schema import Keys, Tag, checked, tagged
+
+LENGTHS = {"steps", "minutes"}
+
+
+def read_toml(path: Path) -> Keys:
+    try:
+        text = existing(path).read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = " Put Windows paths in single quotes." if "\\" in text else ""
+        raise UserError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def from_arguments(values: Mapping[str, Any]) -> Keys:
+    """Validated and spelled as TOML holds them, with each shorthand spread over both players."""
+    chosen = checked({"class" if key == "class_name" else key: _plain(v) for key, v in values.items() if v is not None})
+    if chosen.keys() >= LENGTHS:
+        raise UserError(f"{option('steps')} and {option('minutes')} both set the run's length. Give one of them.")
+    for key in tagged(Tag.SHORTHAND):
+        if both := chosen.pop(key, None):
+            chosen = {f"g_{key}": both, f"d_{key}": both} | chosen
+    return chosen
+
+
+def over_file(path: Path, in_file: Keys, chosen: Keys) -> Keys:
+    for key, value in in_file.items():
+        # TOML reads "C:\temp\new" as holding a tab and a newline.
+        if isinstance(value, str) and any(control in value for control in "\b\t\n\f\r"):
+            raise UserError(f"{key} in {path} reads as {value!r}. Put Windows paths in single quotes.")
+    replaced = LENGTHS if chosen.keys() & LENGTHS else set()
+    return {key: value for key, value in from_arguments(in_file).items() if key not in replaced} | chosen
+
+
+def inheriting(parent: Path, recorded: Keys, chosen: Keys) -> Keys:
+    """A run that starts from another has its networks and, unless told otherwise, its data."""
+    for key in tagged(Tag.NETWORKS):
+        if key in recorded and chosen.get(key, recorded[key]) != recorded[key]:
+            raise UserError(
+                f"The networks of {parent} have {key} = {recorded[key]!r}, so they cannot start a run with "
+                f"{option(key, chosen[key])}. Leave that out."
+            )
+    keys = tagged(Tag.NETWORKS | Tag.INHERITED) + ([] if "data" in chosen else tagged(Tag.IMAGES))
+    return {key: recorded[key] for key in keys if key in recorded} | chosen | {"init_from": str(parent.resolve())}
+
+
+def changes_on_resume(run: Path, recorded: Keys, chosen: Keys, resolved: Keys) -> Keys:
+    """`resolved` has values as a run would record them, so that the first command with --resume is no conflict."""
+    changeable = tagged(Tag.CHANGEABLE)
+    for key in chosen:
+        if key not in changeable and resolved.get(key, chosen[key]) != recorded.get(key):
+            raise UserError(
+                f"{run} was trained with {key} = {recorded.get(key)!r}, so it cannot resume with "
+                f"{option(key, chosen[key])}. Leave that out, or start a new run with {option('init_from')}."
+            )
+    return {key: value for key, value in chosen.items() if key in changeable}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,135 @@
+"""What to train, on what, and where: everything that can be settled or refused without TensorFlow."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfgan_restart.data.arrays import IN_MEMORY
+from tfgan_restart.data.loading import ImageSet, open_images, usual_crop
+from tfgan_restart.data.locating import locate
+from tfgan_restart.data.source import Source
+from tfgan_restart.errors import UserError, command, existing, option
+from tfgan_restart.hardware import cluster_role
+from tfgan_restart.runs.checkpoints import load_last
+from tfgan_restart.runs.config import Config
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.settings.choosing import changes_on_resume, inheriting
+from tfgan_restart.settings.defaults import DEFAULTS, steps_within, usual_sample_every, with_defaults
+from tfgan_restart.settings.schema import Keys, Settings
+
+
+@dataclass
+class Plan:
+    settings: Settings
+    source: Source
+    run: Run | None  # None: the next free name under runs/
+    chosen: Keys = field(default_factory=dict)
+    resumed: Config | None = None
+
+    @cached_property
+    def data(self) -> ImageSet:
+        data = open_images(self.source, self.settings.framing)
+        if self.run and self.resumed and data.fingerprint != self.resumed.data_fingerprint:
+            raise UserError(
+                f"The data in {data.name} changed since the run began ({self.resumed.image_count} images then, "
+                f"{len(data.images)} now). Give {option('data')} the original, or start a new run from this one "
+                f"with: {command('train', init_from=self.run.path)}"
+            )
+        return data
+
+    def settled(self, settings: Settings) -> Settings:
+        """The period is fixed here, once."""
+        return settings.replace(period=settings.period_in_steps(len(self.data.images)))
+
+    def paced(self, settings: Settings, seconds_per_step: float) -> Settings:
+        """`settings` with steps in place of minutes, so that the run repeats and resumes as any other."""
+        assert settings.minutes is not None
+        steps = steps_within(settings.minutes, seconds_per_step)
+        sample_every = self.chosen.get("sample_every", usual_sample_every(steps))
+        return settings.replace(minutes=None, steps=steps, sample_every=sample_every)
+
+    def config(self, settings: Settings) -> Config:
+        """What the run records, given its final settings."""
+        final, asked = settings.as_keys(), self.settings
+        if self.resumed:
+            follows = {key: how for key, how in self.resumed.from_length.items() if key not in self.chosen}
+        else:
+            follows = {"sample_every": {}} if "sample_every" not in self.chosen else {}
+            follows |= {"monitor_every": {}} if asked.monitor_every is None else {}
+            follows |= {"period": {"asked": str(asked.period)}} if asked.period.unit == "%" else {}
+        from_length = {key: how | {"got": final[key]} for key, how in follows.items()}
+        return Config(settings, self.data.fingerprint, len(self.data.images), from_length)
+
+    @property
+    def default_path(self) -> Path:
+        data = Path(self.source.name).name.partition(".")[0]
+        words = "-".join(filter(None, [data, self.settings.class_name, self.settings.model]))
+        return Path("runs") / re.sub(r"\W+", "-", words).strip("-")
+
+
+def plan_new(run: Run | None, chosen: Keys, array: np.ndarray | None, defaults: Mapping[str, Any] = DEFAULTS) -> Plan:
+    if run is not None and cluster_role() != "worker":
+        run.check_vacant()
+    if "init_from" in chosen:
+        parent = Run(chosen["init_from"])
+        chosen = inheriting(parent.path, parent.read_config().settings.as_keys(), chosen)
+    source = _locate(with_defaults(chosen, tables=defaults), array)
+    if "features_path" in chosen:
+        existing(chosen["features_path"])
+    for_data: Keys = {"crop": usual_crop(source)}
+    if source.declared_size() == (28, 28):
+        for_data["image_size"] = 28
+    return Plan(_checked(with_defaults(chosen | {"data": source.name}, for_data, defaults)), source, run, chosen)
+
+
+def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
+    config = run.read_config()
+    recorded = config.settings
+    if "minutes" in chosen:
+        chosen = dict(chosen)
+        minutes, last = chosen.pop("minutes"), load_last(run, parts=())
+        if not last.step:
+            raise UserError(f"{run.path} has saved no steps, so its pace is unknown. Leave out {option('minutes')}.")
+        chosen["steps"] = max(last.step, steps_within(minutes, last.seconds / last.step))
+    asked = recorded.replace(**chosen)
+    resolved = {"period": str(asked.replace(steps=recorded.steps).period_in_steps(config.image_count))}
+    if asked.init_from:
+        resolved["init_from"] = str(Path(asked.init_from).expanduser().resolve())
+    changes = changes_on_resume(run.path, recorded.as_keys(), chosen, resolved)
+    if asked.monitor_samples != recorded.monitor_samples and run.best_file.exists():
+        raise UserError(f"{run.path} has scores of another count. Leave out {option('monitor_samples')}.")
+    if config.from_length.get("sample_every") == {"got": recorded.sample_every}:
+        changes.setdefault("sample_every", usual_sample_every(asked.steps))  # or an extended trial would draw thousands
+    settings = recorded.replace(**changes)
+    try:
+        source = _locate(settings, array)
+    except UserError as error:
+        raise UserError(f"{error} If the run's data has moved, give its new place with {option('data')}.") from error
+    return Plan(_checked(settings.replace(data=source.name)), source, run, changes, config)
+
+
+def _locate(settings: Settings, array: np.ndarray | None) -> Source:
+    if array is None and settings.data == IN_MEMORY:
+        raise UserError("This run was trained on an array in memory. Give the same images as its data.")
+    return locate(settings.data if array is None else array, settings.class_name)
+
+
+def _checked(settings: Settings) -> Settings:
+    if settings.replicas is not None:
+        check_batch_divides(settings, settings.replicas)
+    if settings.features_path is not None:
+        return settings.replace(features_path=str(Path(settings.features_path).expanduser().absolute()))
+    return settings
+
+
+def check_batch_divides(settings: Settings, replicas: int) -> None:
+    if settings.batch_size % replicas:
+        raise UserError(
+            f"A batch of {settings.batch_size} does not divide among {replicas} replicas. Change "
+            f"{option('batch_size')} or {option('replicas')}."
+        )

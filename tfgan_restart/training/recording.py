@@ -1,0 +1,122 @@
+"""Everything that a run writes as it trains: metrics, pictures and checkpoints."""
+
+import time
+from typing import Self
+
+import numpy as np
+import tensorflow as tf
+
+from tfgan_restart.errors import Diverged, TrainingStopped, brief, command, option
+from tfgan_restart.inference.generators import Sampler
+from tfgan_restart.inference.pictures import GRID_COUNT, write_grid
+from tfgan_restart.runs.checkpoints import SAMPLED, Checkpoint, save_last
+from tfgan_restart.runs.config import Config
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.runs.metrics_log import SCORE, MetricsLog, read_metrics
+from tfgan_restart.seeding import draw_subset
+from tfgan_restart.training.curves import draw_curves
+from tfgan_restart.training.monitoring import Monitor
+from tfgan_restart.training.step import Stepper
+
+_CURVES_EVERY_SECONDS = 110
+
+
+def diverged(run: Run, step: int) -> Diverged:
+    return Diverged(
+        f"Training diverged at step {step}: a loss or weight is not finite. The last good checkpoint is intact. "
+        f"Try a lower {option('d_rate')} and {option('g_rate')}, afresh or with: "
+        f"{command('train', init_from=run.path)}",
+        step,
+    )
+
+
+class Recorder:
+    """Within a step the checkpoint comes last, so a resumed run finds all that precedes it."""
+
+    def __init__(
+        self,
+        run: Run,
+        config: Config,
+        stepper: Stepper,
+        monitor: Monitor | None,
+        images: np.ndarray,
+        seconds: float,
+    ) -> None:
+        self._run, self._config, self._settings = run, config, config.settings
+        self._stepper, self._monitor, self._images = stepper, monitor, images
+        self._seconds = seconds
+        self._score: float | None = None
+
+    def __enter__(self) -> Self:
+        run, settings = self._run, self._settings
+        self._sampler = Sampler.of(self._stepper.sampled, settings.latent_size)
+        if not run.exists():
+            write_grid(run.samples / "real.png", self._images[draw_subset(0, GRID_COUNT, len(self._images))])
+            self._stepper.update_sampled()
+            self._save()
+        elif self._stepper.step == settings.steps:  # --steps may have ended the run where it had stopped
+            self._stepper.update_sampled()
+            self._draw_grid()
+        self._config.write(run.config_file)
+        columns = self._stepper.columns + ([SCORE] if settings.monitor_every or run.best_file.exists() else [])
+        self._log = MetricsLog(run, columns, self._stepper.step)
+        self._saved_at = self._drawn_at = self._step_began = time.perf_counter()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._log.close()
+        if isinstance(error, OSError | tf.errors.OpError):
+            raise TrainingStopped(
+                f"The run cannot be written ({brief(error)}). Its last checkpoint is intact. Free some space, "
+                f"then: {self._run.resume_command()}"
+            ) from error
+        if error is None or isinstance(error, TrainingStopped):
+            self._draw_curves()
+
+    def record(self, row: dict[str, float], stopping: bool) -> None:
+        step, settings, now = self._stepper.step, self._settings, time.perf_counter()
+        self._seconds += now - self._step_began
+
+        def due(every: int | None) -> bool:
+            return step == settings.steps or bool(every and step % every == 0)
+
+        monitor = self._monitor if due(settings.monitor_every) else None
+        draws = due(settings.sample_every)
+        saves = stopping or due(settings.checkpoint_every) or now - self._saved_at > 60 * settings.checkpoint_minutes
+        if monitor or draws or saves:
+            self._stepper.update_sampled()
+        if monitor:
+            self._score = monitor.score_and_keep_best(self._run, self._sampler, self._checkpoint(whole=False))
+            row = row | {SCORE: self._score}
+        self._log.add(step, self._seconds, row)
+        if draws:
+            self._draw_grid()
+        if saves:
+            self._log.sync(step)
+            self._save()
+            self._saved_at = now
+            if now - self._drawn_at > _CURVES_EVERY_SECONDS and step < settings.steps and not stopping:
+                self._draw_curves()
+                self._drawn_at = now
+        self._step_began = time.perf_counter()
+
+    def summary(self, row: dict[str, float]) -> str:
+        text = f"d_loss {row['d_loss']:.2f}, g_loss {row['g_loss']:.2f}, d_rate {row['d_rate']:.1e}"
+        return text if self._score is None else f"{text}, quick-FID {self._score:.2f}"
+
+    def _checkpoint(self, whole: bool) -> Checkpoint:
+        stepper = self._stepper
+        state = (stepper.state() if whole else {}) | {SAMPLED: stepper.sampled.get_weights()}
+        checkpoint = Checkpoint(stepper.step, self._seconds, state)
+        if not checkpoint.is_finite():  # a step's losses come before its last update
+            raise diverged(self._run, stepper.step)
+        return checkpoint
+
+    def _save(self) -> None:
+        save_last(self._run, self._checkpoint(whole=True))
+
+    def _draw_grid(self) -> None:
+        write_grid(self._run.grid_file(self._stepper.step), self._sampler.draw(GRID_COUNT, seed=0))
+
+    def _draw_curves(self) -> None:
+        draw_curves(self._run.curves_file, read_metrics(self._run.metrics_file))

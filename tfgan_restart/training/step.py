@@ -1,0 +1,149 @@
+"""The GAN on its devices: one compiled step, and the state that a checkpoint holds."""
+
+import time
+import zlib
+from functools import partial
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfgan_restart.data.batches import step_indices
+from tfgan_restart.errors import UserError
+from tfgan_restart.models.cloning import copy_of, training_form
+from tfgan_restart.models.contract import check_pair
+from tfgan_restart.models.gan import GAN, LOSS_NAMES
+from tfgan_restart.models.kernels import stand_ins
+from tfgan_restart.optim.conjugate_gradient import ConjugateGradient
+from tfgan_restart.runs.checkpoints import State
+from tfgan_restart.runs.stored_networks import ROLES, Networks
+from tfgan_restart.settings.schema import Settings
+from tfgan_restart.training.devices import Devices
+from tfgan_restart.training.optimizers import players
+
+_PACE_STEPS = 4
+_LASTING_PACE_SECONDS = 3
+
+
+class Stepper:
+    def __init__(self, settings: Settings, devices: Devices, networks: Networks, images: np.ndarray) -> None:
+        self._settings, self._strategy, self._images = settings, devices.strategy, images
+        shape = check_pair(networks["generator"], networks["discriminator"], settings.latent_size)
+        if images.shape[1:] not in (shape, (*shape[:2], 1)):
+            raise UserError(f"The generator gives images of {shape}, but the data has {images.shape[1:]}.")
+        self._channels = shape[2]
+        self.sampled = copy_of(networks["generator"])  # plain float32, outside the strategy
+        faster = stand_ins.EVERYWHERE if devices.kind == "GPU" else stand_ins.ON_CPU
+        with self._strategy.scope():
+            generator, discriminator = (training_form(networks[role], settings.precision, faster) for role in ROLES)
+            self.gan = GAN(
+                generator,
+                discriminator,
+                loss=settings.loss,
+                seed=settings.seed,
+                ema=settings.ema,
+                d_updates=settings.d_updates,
+                latent_size=settings.latent_size,
+                augment=settings.as_keys()["augment"],
+                augment_lead=settings.augment_lead,
+                mirror=settings.mirror,
+                r1=settings.r1,
+            )
+            self.gan.compile(*(player.optimizer() for player in players(settings)))
+        self._optimizers = {"d": self.gan.d_optimizer, "g": self.gan.g_optimizer}
+        self._conjugate = {key: o for key, o in self._optimizers.items() if isinstance(o, ConjugateGradient)}
+        self._shares = [] if self.gan.augment_share is None else [self.gan.augment_share]
+        self._summed = [*LOSS_NAMES, *(["d_lead"] if self._shares else [])]
+        self.columns = [*self._summed, "d_rate", "g_rate", *(share.name for share in self._shares)]
+        self.columns += [f"{player}_{name}" for player in self._conjugate for name in ("beta", "clipped")]
+        self._play = tf.function(self.gan.play, jit_compile=True, autograph=False) if devices.xla else self.gan.play
+        batch = tf.TensorSpec((settings.batch_size, settings.d_updates, *images.shape[1:]), tf.uint8)
+
+        def compiled(r1_steps: int) -> tf.types.experimental.ConcreteFunction:
+            step = tf.function(partial(self._distributed_step, r1_steps), autograph=False)
+            return step.get_concrete_function(batch, tf.TensorSpec(()))
+
+        # Two graphs, because replicas cannot exchange batch-norm statistics inside a `tf.cond`.
+        self._usual_step = compiled(0)
+        self._penalised_step = compiled(settings.r1_every) if settings.r1 else self._usual_step
+        self.step = 0
+
+    def advance(self, want_stop: bool = False) -> tuple[dict[str, float], bool]:
+        """Take a step. Returns its row of metrics, and whether any worker wants to stop after it."""
+        settings = self._settings
+        indices = step_indices(settings.seed, self.step, len(self._images), settings.batch_size, settings.d_updates)
+        inputs = tf.constant(self._images[indices]), tf.constant(float(want_stop))
+        compiled = self._usual_step if self.step % settings.r1_every else self._penalised_step
+        stop, *values = compiled(*inputs).numpy().tolist()
+        self.step += 1
+        return dict(zip(self.columns, values, strict=True)), stop > 0
+
+    def _distributed_step(self, r1_steps: int, images: tf.Tensor, want_stop: tf.Tensor) -> tf.Tensor:
+        def on_replica() -> tf.Tensor:
+            context = tf.distribute.get_replica_context()
+            parts = tf.reshape(images, (context.num_replicas_in_sync, -1, *images.shape[1:]))
+            own = tf.gather(parts, context.replica_id_in_sync_group)
+            losses = self._play(tf.broadcast_to(own, (*own.shape[:-1], self._channels)), r1_steps)
+            return tf.stack([want_stop, *(losses[name] for name in self._summed)])
+
+        rates = [optimizer.learning_rate for optimizer in self._optimizers.values()]
+        before = [tf.convert_to_tensor(value) for value in rates + self._shares]
+        sums = self._strategy.reduce("SUM", self._strategy.run(on_replica), axis=None)
+        betas = [tf.convert_to_tensor(v) for o in self._conjugate.values() for v in (o.beta, o.clipped)]
+        return tf.concat([sums, tf.stack(before + betas)], axis=0)
+
+    def update_sampled(self) -> None:
+        self.gan.averaged_generator(into=self.sampled)
+
+    def state(self) -> State:
+        return {part: [variable.numpy() for variable in variables] for part, variables in self._variables().items()}
+
+    def restore(self, step: int, state: State) -> None:
+        for part, variables in self._variables().items():
+            if [tuple(v.shape) for v in variables] != [array.shape for array in state[part]]:
+                raise UserError(f"The checkpoint's {part} does not fit the run's settings. Restore its config.toml.")
+            for variable, array in zip(variables, state[part], strict=True):
+                variable.assign(array)
+        self.gan.step.assign(step)
+        self.step = step
+
+    def pace(self) -> float:
+        """Seconds for a step, from a few that are then undone."""
+        step, state = self.step, self.state()
+        times = []
+        for _ in range(_PACE_STEPS):
+            start = time.perf_counter()
+            self.advance()
+            times.append(time.perf_counter() - start)
+        self.restore(step, state)
+        return min(times)
+
+    def lasting_pace(self) -> float:
+        """The slowest worker's mean seconds for a step, over a few seconds of training that is not undone."""
+        for _ in range(2):  # each graph is optimised at its first use
+            self.advance()
+        first, start, stopping = self.step, time.perf_counter(), False
+        while not stopping:
+            _, stopping = self.advance(want_stop=time.perf_counter() - start > _LASTING_PACE_SECONDS)
+        return float(self._from_all_workers((time.perf_counter() - start) / (self.step - first)).max())
+
+    def all_workers_have(self, text: str) -> bool:
+        return len(set(self._from_all_workers(zlib.crc32(text.encode())))) == 1
+
+    def _from_all_workers(self, number: float) -> np.ndarray:
+        own = tf.constant([number], tf.float64)
+        return self._strategy.gather(self._strategy.run(lambda: tf.identity(own)), axis=0).numpy()
+
+    def _variables(self) -> dict[str, list[keras.Variable]]:
+        gan = self.gan
+        networks = (gan.generator, gan.discriminator)
+        weights = {id(weight) for network in networks for weight in network.weights}
+        return {
+            "generator": gan.generator.weights,
+            "discriminator": gan.discriminator.weights,
+            "layer_seeds": [v for network in networks for v in network.variables if id(v) not in weights],
+            "average": list(gan.averages),
+            "g_optimizer": gan.g_optimizer.variables,
+            "d_optimizer": gan.d_optimizer.variables,
+            **({"augment_share": self._shares} if self._shares else {}),
+        }

@@ -1,0 +1,60 @@
+"""`train`: from settings to a full run folder."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfgan_restart.errors import UserError
+from tfgan_restart.runs.config import chosen_settings
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.startup import start_tensorflow
+from tfgan_restart.training.plan import plan_new, plan_resume
+
+if TYPE_CHECKING:
+    import keras
+
+
+def train(
+    out: str | os.PathLike[str] | None = None,
+    generator: "keras.Model | None" = None,
+    discriminator: "keras.Model | None" = None,
+    *,
+    resume: bool = False,
+    config: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Path:
+    """Train a GAN, and return the path of its run folder.
+
+    Args:
+        out: The run folder, which must be new or empty. The default is a free name under `runs/`.
+        generator: Your own, in place of the model's. It ends up with the averaged weights.
+        discriminator: Your own, in place of the model's. It ends up with the trained weights.
+        resume: Continue the run in `out`.
+        config: A TOML file of settings.
+        **settings: Any setting, by its TOML key (`class_name` for `class`). `data` can be an array.
+    """
+    array = settings.pop("data") if isinstance(settings.get("data"), np.ndarray) else None
+    chosen = chosen_settings(config, settings)
+    given = {"generator": generator, "discriminator": discriminator}
+    own = {role: network for role, network in given.items() if network is not None}
+    if own and "init_from" in chosen:
+        raise UserError("`init_from` brings its own networks. Give either it or yours.")
+    if resume:
+        if out is None:
+            raise UserError("`resume` needs the run's folder as `out`.")
+        plan = plan_resume(Run(out), chosen, array)
+    else:
+        if own:
+            from tfgan_restart.training.first_networks import settings_for
+
+            chosen = settings_for(own, chosen)
+        plan = plan_new(None if out is None else Run(out), chosen, array)
+    if not plan.source.starts_tensorflow:  # TFDS must wait until the devices are set up
+        _ = plan.data
+
+    start_tensorflow()  # mistakes so far were answered without it
+    from tfgan_restart.training.loop import carry_out
+
+    return carry_out(plan, own).path
