@@ -2,6 +2,7 @@ import os
 import shutil
 import socket
 import tempfile
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import settings
 from PIL import Image
 
 from tests.helpers import SHARED, TINY
+from tfgan_restart.errors import UserError
 from tfgan_restart.startup import start_tensorflow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -22,9 +24,12 @@ def pytest_configure(config):
     os.environ["TFGAN_RESTART_CACHE"] = f"{scratch.name}/cache"
     os.environ["TFDS_DATA_DIR"] = f"{scratch.name}/tfds"
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     start_tensorflow()  # as the command line does, so that both round alike
     import tensorflow as tf
+    import tensorflow_datasets as tfds
 
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True  # it would ask Google about each data set
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
@@ -45,15 +50,21 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def inception_weights():
-    """The real weights, which are downloaded once."""
-    from tfgan_restart.errors import UserError
-    from tfgan_restart.pretrained import inception_v3
+def downloaded():
+    """The real weights of a module in `pretrained`, which are downloaded once."""
 
-    try:
-        return inception_v3.WEIGHTS.download()
-    except UserError as error:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+    def path_of(name):
+        try:
+            return resolve_name(f"tfgan_restart.pretrained.{name}:WEIGHTS").download()
+        except UserError as error:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+    return path_of
+
+
+@pytest.fixture(scope="session")
+def inception_weights(downloaded):
+    return downloaded("inception_v3")
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,7 @@ def test_a_spectral_run_with_cg_resumes_as_it_did():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["functional"])
+@pytest.mark.parametrize("name", ["functional", "sequential"])
 def test_a_saved_gan_goes_on_as_it_did(name):
     gan = keras.saving.load_model(RELEASE / f"{name}.keras")
     history = gan.fit(load_images("digits", 16, "3")[:16], batch_size=4, verbose=0).history

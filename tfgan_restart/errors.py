@@ -73,13 +73,23 @@ def existing(name: str | os.PathLike[str]) -> Path:
 
 def brief(error: BaseException) -> str:
     """Another library's error, short enough to quote within one of ours."""
-    return textwrap.shorten(str(error), 160, placeholder=" ...").rstrip(".") or type(error).__name__
+    text = str(error)
+    if type(error).__module__.startswith("tensorflow"):  # its cause comes after a traceback, and before node names
+        lines = [line.strip() for line in text.partition("[[")[0].splitlines()]
+        text = next(filter(None, reversed(lines)), text)
+    return textwrap.shorten(text, 160, placeholder=" ...").rstrip(".") or type(error).__name__
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> str:
     if value not in choices:
         raise UserError(f"`{name}` must be one of {', '.join(choices)}. Received: {name}={value!r}")
     return value
+
+
+def check_boolean(name: str, value: object) -> bool:
+    if isinstance(value, str):
+        return check_choice(name, value, ("on", "off")) == "on"
+    return bool(value)
 
 
 def check_number(

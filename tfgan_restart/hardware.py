@@ -2,7 +2,10 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
+
+import psutil
 
 from tfgan_restart.errors import UserError
 
@@ -21,6 +24,23 @@ def usable_cores() -> int:
 def cpu_has_bfloat16() -> bool:
     """Processors with AMX have this flag too. Only Linux tells."""
     return CPU_INFO.exists() and "avx512_bf16" in CPU_INFO.read_text()
+
+
+def offers_nvidia_card() -> bool:
+    """Whether the driver lists a card that nobody has hidden on purpose."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    try:
+        return b"GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=5, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def check_memory(needed_bytes: float, what: str, remedy: str) -> None:
+    if needed_bytes > (free := psutil.virtual_memory().available):
+        raise UserError(
+            f"{what} would take {needed_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} are free. {remedy}"
+        )
 
 
 def cluster_role() -> str | None:

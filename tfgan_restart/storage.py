@@ -2,41 +2,112 @@
 
 import codecs
 import csv
+import errno
+import glob
 import hashlib
 import itertools
 import os
+import platform
+import shutil
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
 import numpy as np
+import psutil
 from platformdirs import user_cache_path
 
+from tfgan_restart.errors import UserError
+
 PARTIAL_SUFFIX = ".partial"
-# Run folders carry this file, so that a run kept among the photos is never trained on.
+# Our folders carry this file, and our other outputs these bytes near their start, so that we never train on them.
 NOT_DATA_MARKER = ".not-training-data"
+OWN_OUTPUT = b"Made by tfgan-restart, not training data"
+
+_MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"  # process numbers mean nothing on another
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 def cache_folder(name: str) -> Path:
-    folder = Path(os.environ.get("TFGAN_RESTART_CACHE") or user_cache_path("tfgan-restart")) / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return Path(os.environ.get("TFGAN_RESTART_CACHE") or user_cache_path("tfgan-restart")).expanduser() / name
+
+
+@contextmanager
+def writing_to_cache(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM or not os.access(folder, os.W_OK):
+            raise UserError(
+                f"The cache {folder} cannot be written ({error.strerror}). Free some space there, or set "
+                "TFGAN_RESTART_CACHE to another folder."
+            ) from error
+        raise
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`. What a killed writer left under such a name is cleared away."""
+    owner = f".{path.name[:50]}.{_MACHINE}-"
+    for other in path.parent.glob(f"{glob.escape(owner)}*{PARTIAL_SUFFIX}"):
+        if not psutil.pid_exists(int(other.name.removeprefix(owner).partition("-")[0])):
+            _remove(other)
+    draft = path.with_name(f"{owner}{os.getpid()}-{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    try:
+        yield draft
+    finally:
+        _remove(draft)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once all of it is on disk."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
-    try:
-        with partial.open("wb") as file:
+    with _draft_of(path) as draft:
+        with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        draft.replace(path)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A folder of our output that appears at the vacant `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    stays = path.exists()  # it may be someone's working folder, or a mount
+    with _draft_of(path / "draft" if stays else path) as draft:
+        draft.mkdir()
+        (draft / NOT_DATA_MARKER).touch()
+        yield draft
+        if not stays:
+            draft.rename(path)
+            return
+        for part in list(draft.iterdir()):
+            part.rename(path / part.name)
+
+
+def check_is_no_input(out: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Within an input folder, only an output of our own may be replaced."""
+    if not out.is_file():
+        return
+    with out.open("rb") as file:
+        ours = OWN_OUTPUT in file.read(4096)
+    places = {out.resolve(), out.parent.resolve() / out.name}  # a link among the photos counts too
+    for given in (Path(name).expanduser().resolve() for name in inputs):
+        within = not ours and any(given in place.parents for place in places)
+        if within or (given.is_file() and given.samefile(out)):
+            raise UserError(f"{out} is an input, or part of one, and would be lost. Choose another name.")
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
@@ -58,7 +129,7 @@ def file_digest(path: Path) -> str:
 
 def is_vacant(path: Path) -> bool:
     """Whether a folder can be made at `path` without mixing with anything that is there."""
-    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+    return not path.exists() or (path.is_dir() and all(entry.match(f".*{PARTIAL_SUFFIX}") for entry in path.iterdir()))
 
 
 def numbered(path: Path) -> Iterator[Path]:

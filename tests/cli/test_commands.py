@@ -1,8 +1,9 @@
 import json
+import sys
 
 import pytest
 
-from tests.helpers import TINY, flags, invoke, launch, python
+from tests.helpers import ROOT, TINY, flags, invoke, launch, python
 
 MISTAKES = {
     "train --model dcgna": "Did you mean 'dcgan'",
@@ -60,8 +61,19 @@ def test_help_is_grouped_by_topic():
 
 def test_training_prints_none_of_tensorflows_noise(monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
+    monkeypatch.setenv("KERAS_BACKEND", "jax")  # a command chooses its own
     process = launch("train", *flags(**TINY))
     _, notices = process.communicate()
     assert process.returncode == 0
     assert all(line.startswith("Training") for line in notices.splitlines() if line), notices
     assert "d_rate" in notices
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="stands in for the driver with a shell script")
+def test_a_card_that_tensorflow_cannot_use_is_mentioned(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: NVIDIA'")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
+    _, notices = launch("sample", ROOT / "saved_models/cifar10").communicate()
+    assert notices.count("cannot use this machine's NVIDIA card") == 1

@@ -40,7 +40,7 @@ def deep(value, dtype=np.uint16):
         ("half-clear.png", solid((255, 0, 0, 128), "RGBA"), {}, (255, 127, 127)),
         ("cmyk.tif", solid((255, 0, 0, 0), "CMYK"), {}, (0, 255, 255)),
         ("deep.png", deep(32768), {}, (128, 128, 128)),
-        ("dark-deep.png", deep(200), {}, (1, 1, 1)),
+        ("shallow-deep.png", deep(200), {}, (200, 200, 200)),
         ("clear-deep.png", deep(300), {"transparency": 300}, WHITE),
         ("deep.tiff", deep(32768), {}, (128, 128, 128)),
         ("big-endian.tiff", deep(32768, ">u2"), {}, (128, 128, 128)),

@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import tarfile
@@ -9,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tfgan_restart import load_images
-from tfgan_restart.data import files, preparing
+from tfgan_restart.data import archives, loading, preparing
 from tfgan_restart.errors import UserError
 
 NAMES = ["a [1]/deep/er/x.png", "b/café au lait.png", "b/z.PNG", "top.png"]
@@ -91,11 +92,25 @@ def test_the_cache_is_used_until_a_file_changes(folder, monkeypatch):
     assert shades(folder) == [0, 1, 2, 8]
 
 
-def test_a_damaged_cache_is_made_again(folder, monkeypatch, tmp_path):
+@pytest.mark.parametrize("damage", [lambda content: content[:200], lambda content: content[:-512] + bytes(512)])
+def test_a_damaged_cache_is_made_again(damage, folder, monkeypatch, tmp_path):
     monkeypatch.setenv("TFGAN_RESTART_CACHE", str(tmp_path / "cache"))
     shades(folder)
-    os.truncate(next((tmp_path / "cache").rglob("*.npy")), 200)
+    file = next((tmp_path / "cache").rglob("*.npy"))
+    file.write_bytes(damage(file.read_bytes()))
     assert shades(folder) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("number", [errno.EROFS, errno.ENOSPC])
+def test_a_cache_that_cannot_be_written_serves_what_it_has(number, folder, monkeypatch):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    shades(folder)
+    monkeypatch.setattr(loading, "FileLock", refuse)
+    assert shades(folder) == [0, 1, 2, 3]
+    with pytest.raises(UserError, match=f"{os.environ['TFGAN_RESTART_CACHE']}.*TFGAN_RESTART_CACHE"):
+        load_images(folder, 20)
 
 
 def test_an_archive_writes_no_file(folder, tmp_path):
@@ -119,7 +134,7 @@ def test_a_huge_member_is_refused_from_its_header():
 def test_archives_too_large_or_cut_short(folder, kind, monkeypatch):
     pack(folder, kind)
     with monkeypatch.context() as patch, pytest.raises(UserError, match="unpacks to more than"):
-        patch.setattr(files, "MAX_ARCHIVE_BYTES", 100)
+        patch.setattr(archives, "MAX_ARCHIVE_BYTES", 100)
         shades(kind)
     os.truncate(kind, Path(kind).stat().st_size // 2)
     with pytest.raises(UserError, match="damaged or cut short"):
@@ -176,7 +191,9 @@ def test_arrays_give_the_same_images(layout, convert):
         ({"x": np.zeros((2, 3, 16, 3))}, "shape.*is ambiguous"),
         ({"x": PIXELS / 50 - 2}, "range.*is ambiguous"),
         ({"x": PIXELS / 240 - 0.03}, "range.*is ambiguous"),
-        ({"x": PIXELS // 128}, "range.*is ambiguous"),
+        ({"x": np.zeros((32, 32, 100), np.uint8)}, "first axis or the last"),
+        ({"x": np.zeros((24, 32, 500), np.uint8)}, "first axis or the last"),
+        ({"mean": np.zeros(4), "cov": np.eye(4)}, "'mu' and 'sigma'"),
         ({"x": PIXELS * np.nan}, "NaN"),
         ({"images": PIXELS.reshape(3, -1)}, "has the shape"),
         ({"train": PIXELS, "test": PIXELS}, "unclear which array"),
@@ -187,3 +204,11 @@ def test_ambiguous_arrays_name_the_cause(arrays, cause):
     np.savez("a.npz", **arrays)
     with pytest.raises(UserError, match=cause):
         load_images("a.npz")
+
+
+@pytest.mark.parametrize(
+    "labels", [[7, 1, 7], [[7], [1], [7]], [7.0, 1.0, 7.0], np.eye(8)[[7, 1, 7]], [b"7", b"1", b"7"]]
+)
+def test_labels_as_people_store_them(labels):
+    np.savez("a.npz", images=PIXELS, labels=labels)
+    np.testing.assert_array_equal(load_images("a.npz", 16, class_name=7), PIXELS[[0, 2]])

@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
@@ -6,6 +9,8 @@ from PIL import Image
 from tests.helpers import TINY, flags, invoke, launch, store_dataset
 from tfgan_restart import load_images
 from tfgan_restart.errors import UserError
+from tfgan_restart.studies.study import read_study
+from tfgan_restart.studies.trials import fitted_to_data
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 218, 178, 3), np.uint8)
 
@@ -51,3 +56,63 @@ def test_a_failed_download_points_to_the_folder_way(monkeypatch):
     assert result.exit_code == 1
     assert "wrong checksum" in result.stderr
     assert "--crop face" in result.stderr
+
+
+@pytest.fixture
+def downloads(monkeypatch, tmp_path):
+    """The real builders, with mock files in place of their downloads."""
+
+    def serve(method, result):
+        monkeypatch.setattr(tfds.download.DownloadManager, method, lambda *_: result)
+
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+    return serve
+
+
+@pytest.fixture
+def fresh_cifar10(downloads, tmp_path):
+    (folder := tmp_path / "cifar-10-batches-bin").mkdir()
+    (folder / "batches.meta.txt").write_text(
+        "airplane automobile bird cat deer dog frog horse ship truck".replace(" ", "\n")
+    )
+    for name in [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]:
+        (folder / f"{name}.bin").write_bytes(b"".join(bytes([label]) * 3073 for label in range(10)))
+    downloads("download_and_extract", tmp_path)
+
+
+def test_a_class_that_tfds_can_name_only_after_preparing(fresh_cifar10):
+    np.testing.assert_array_equal(load_images("cifar10", class_name="deer"), np.full((5, 32, 32, 1), 4))
+    with pytest.raises(UserError, match="Did you mean 'deer'"):
+        load_images("cifar10", class_name="dear")
+
+
+def test_a_study_keeps_such_a_class(fresh_cifar10):
+    Path("study.toml").write_text('[train]\nclass = "deer"\n[arms.a]')
+    study = read_study(Path("study.toml")).overridden({"data": "cifar10"}, {})
+    assert fitted_to_data(study).train["class"] == "deer"
+
+
+def test_binarized_mnist_is_black_and_white(downloads, tmp_path):
+    np.savetxt("rows", np.eye(28).reshape(1, -1).repeat(2, axis=0), "%d")
+    downloads("download", dict.fromkeys(["train_data", "validation_data", "test_data"], tmp_path / "rows"))
+    np.testing.assert_array_equal(load_images("binarized_mnist", 28)[0, ..., 0], 255 * np.eye(28))
+
+
+def test_emnist_is_turned_upright():
+    store_dataset("emnist", PIXELS[:1, :16, :16], labels=[0], version="9.0.0")
+    np.testing.assert_array_equal(load_images("emnist:9.0.0", 16)[0], PIXELS[0, :16, :16].transpose(1, 0, 2))
+
+
+def test_instructions_for_a_manual_download_are_passed_on_whole():
+    with pytest.raises(UserError, match=r"(?s)cannot download celeb_a_hq.*tkarras/progressive_growing_of_gans"):
+        load_images("celeb_a_hq")
+
+
+def test_a_missing_package_is_named(downloads, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "tensorflow_io", None)
+    for split in ("train", "val"):
+        (tmp_path / f"classroom_{split}_lmdb").mkdir()
+        (tmp_path / f"classroom_{split}_lmdb/data.mdb").touch()
+    downloads("download_and_extract", {"train": tmp_path, "val": tmp_path, "test": tmp_path})
+    with pytest.raises(UserError, match=r"tensorflow_io.*Install that package"):
+        load_images("lsun")

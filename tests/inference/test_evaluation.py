@@ -1,15 +1,17 @@
 import json
 import shutil
 from functools import cache, partial
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.helpers import TINY, assert_same_run, column, flags, invoke
-from tfgan_restart import evaluate, export, train
+from tfgan_restart import evaluate, export, load_images, train
 from tfgan_restart.errors import UserError
 from tfgan_restart.pretrained import inception_v3
-from tfgan_restart.runs.checkpoints import load_best
+from tfgan_restart.runs.checkpoints import load_sampled
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.training import monitoring
 from tfgan_restart.training.step import Stepper
@@ -29,9 +31,21 @@ def test_a_run_its_export_and_its_pngs_score_alike(finished_run, photos):
     result = invoke("evaluate", finished_run, "--features", "quick", "--samples", 16, "--json")
     scores = json.loads(result.stdout)
     assert list(scores) == [
-        *("fid", "kid", "inception_score", "precision", "recall", "density", "coverage"),
-        *("features", "real_count", "fake_count"),
+        *(
+            "fid",
+            "kid",
+            "inception_score",
+            "precision",
+            "recall",
+            "density",
+            "coverage",
+            "copies",
+            "variety",
+            "collapsed",
+        ),
+        *("features", "real_count", "fake_count", "step"),
     ]
+    assert scores["step"] == 12
     assert [scores[key] for key in ("inception_score", "features", "real_count", "fake_count")] == [
         None,
         "quick",
@@ -40,7 +54,7 @@ def test_a_run_its_export_and_its_pngs_score_alike(finished_run, photos):
     ]
     assert "biased" in result.stderr
     invoke("sample", finished_run, "--count", 16, "--out", "pngs")
-    assert vars(quick("pngs", photos)) == scores
+    assert vars(quick("pngs", photos)) == scores | {"step": None}
     assert vars(quick(export(finished_run), photos)) == scores
 
 
@@ -100,7 +114,7 @@ def test_monitoring_keeps_the_best_and_changes_nothing(finished_run):
     assert_same_run(run, finished_run)
     scores = column(run, "quick_fid")
     assert (np.flatnonzero(~np.isnan(scores)) + 1).tolist() == [5, 10, 12]
-    assert load_best(Run(run)).step == np.nanargmin(scores) + 1
+    assert load_sampled(Run(run), "best").step == np.nanargmin(scores) + 1
     assert quick(run, weights="best").fid == pytest.approx(np.nanmin(scores), rel=1e-6)
 
 
@@ -136,3 +150,18 @@ def test_a_resumed_run_may_turn_monitoring_on(run_copy):
     assert np.isnan(column(run_copy, "quick_fid")).tolist() == [True] * 12 + [False] * 2
     with pytest.raises(UserError, match="scores of another count"):
         train(run_copy, resume=True, monitor_samples=8)
+
+
+def test_the_runs_class_is_kept_where_the_images_have_it(photos):
+    run = train("run", data=photos, class_name="cat", **TINY)
+    assert [quick(run, real, samples=30).real_count for real in (photos, photos / "deer", load_images(photos))] == [
+        12,
+        12,
+        24,
+    ]
+
+
+def test_features_that_would_not_fit_are_refused_at_once(finished_run, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**9))
+    with pytest.raises(UserError, match=r"would take .* GB.*Lower `samples`"):
+        quick(finished_run, samples=10**6)

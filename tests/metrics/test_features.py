@@ -66,6 +66,20 @@ def test_real_features_are_cached_by_content_and_network(quick):
     assert not extract_cached(replace(zeros, weights_digest="other"), IMAGES, indices).values.any()
 
 
+def test_damaged_features_are_made_again(quick, monkeypatch, tmp_path):
+    monkeypatch.setenv("TFGAN_RESTART_CACHE", str(tmp_path))
+    first = extract_cached(quick, IMAGES, np.arange(4)).values
+    file = next(tmp_path.glob("features/*"))
+    file.write_bytes(file.read_bytes()[:1000] + bytes(5000) + file.read_bytes()[6000:])
+    np.testing.assert_array_equal(extract_cached(quick, IMAGES, np.arange(4)).values, first)
+
+
+def test_scores_never_use_tf32(quick):
+    enabled = tf.config.experimental.tensor_float_32_execution_enabled
+    spy = replace(quick, function=lambda images: {"features": np.full((len(images), 1), enabled())})
+    assert (features(spy, IMAGES).any(), enabled()) == (False, True)
+
+
 def save_like_tfgans_inception(folder, size=2048):
     """Its first feature is the image's mean, which shows the range that it was given."""
     module = tf.Module()
@@ -90,7 +104,7 @@ def test_inception_2015_is_downloaded_once_and_given_images_in_plus_minus_one(mo
         threading.Thread(target=server.handle_request, daemon=True).start()
         load_network("inception-2015")
     black, white = (np.full((3, 16, 16), value, np.uint8) for value in (0, 255))
-    scores = evaluate(black, white)
+    scores = evaluate(black, white, "inception-2015")
     assert (scores.features, scores.fid) == ("inception-2015", pytest.approx(4))
     assert scores.inception_score == pytest.approx(1)
 

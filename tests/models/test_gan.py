@@ -71,7 +71,7 @@ def test_fit_learns_the_shape_of_a_digit():
 
     assert likeness() < 0.3
     history = gan.fit(zeros / 127.5 - 1, batch_size=16, epochs=10, verbose=0)
-    assert set(history.history) == {"d_loss", "d_loss_real", "d_loss_fake", "g_loss"}
+    assert set(history.history) == {"d_loss", "d_loss_real", "d_loss_fake", "g_loss", "loss"}
     assert likeness() > 0.9
 
 
@@ -173,5 +173,5 @@ def test_mistakes_are_named():
         GAN(generator, keras.Sequential([discriminator, keras.layers.Dense(2)]))
     with pytest.raises(ValueError, match="`loss`"):
         GAN(generator, discriminator, loss="mse")
-    with pytest.raises(ValueError, match=r"float in \[-1, 1\]"):
-        compiled().fit(IMAGES.astype(np.float32))
+    with pytest.raises(ValueError, match=r"float in \[0, 1\] or"):
+        compiled().fit(IMAGES / 50 - 2)

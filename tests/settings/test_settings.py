@@ -76,7 +76,7 @@ def test_the_paper_preset_hides_our_defaults():
 
 @pytest.mark.parametrize(("period", "steps"), [(400, 400), ("40epochs", 1000), ("0.5 epochs", 12), ("25%", 2500)])
 def test_periods(period, steps):
-    assert resolved(period=period, d_updates=2, batch_size=100).period_in_steps(5000) == steps
+    assert resolved(period=period, steps=10_000, d_updates=2, batch_size=100).period_in_steps(5000) == steps
 
 
 @given(
@@ -88,8 +88,8 @@ def test_periods(period, steps):
             "ema": st.floats(0, 1, exclude_max=True),
             "seed": st.integers(0, 2**32 - 1),
             "image_size": st.tuples(st.integers(16, 128), st.integers(16, 128)),
-            "optimizer": st.sampled_from(OPTIMIZERS),
-            "g_schedule": st.sampled_from(SCHEDULES),
+            "optimizer": st.sampled_from(list(OPTIMIZERS)),
+            "g_schedule": st.sampled_from(list(SCHEDULES)),
         },
     )
 )

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from tfgan_restart.settings.defaults import with_defaults
 from tfgan_restart.studies import tables
 from tfgan_restart.studies.records import Record, StudyFolder
 from tfgan_restart.studies.report import write_report

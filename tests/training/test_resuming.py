@@ -1,3 +1,4 @@
+import csv
 import os
 import resource
 import shutil
@@ -118,12 +119,44 @@ def test_moved_data_resumes_and_changed_data_starts_a_new_run(run_copy, photos):
     np.testing.assert_allclose(*(load_last(run).state["generator"][0] for run in (child, Run(run_copy))), atol=1e-7)
 
 
-def test_a_start_that_was_killed_early_can_be_repeated(run_copy):
+def test_a_start_that_was_killed_early_can_be_repeated():
+    run = train("run", **TINY)
+    for file in (run / "config.toml", run / "metrics.csv", max((run / "checkpoints").iterdir())):
+        file.unlink()
+    with pytest.raises(UserError, match="stopped before it began"):
+        train(run, resume=True)
+    assert load_last(Run(train(run, **TINY))).step == 3
+
+
+def test_a_run_that_lost_its_files_keeps_its_checkpoints(run_copy):
     for name in ("config.toml", "metrics.csv"):
         (run_copy / name).unlink()
-    with pytest.raises(UserError, match="stopped before it began"):
+    with pytest.raises(UserError, match=r"lost its config\.toml"):
         train(run_copy, resume=True)
-    assert load_last(Run(train(run_copy, **TINY))).step == 3
+    with pytest.raises(UserError, match="not an empty folder"):
+        train(run_copy, **TINY)
+    assert load_last(Run(run_copy)).step == 12
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+def test_metrics_that_a_spreadsheet_saved_again_are_kept(delimiter, run_copy):
+    before = rows(run_copy)
+    with (run_copy / "metrics.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, ["note", *before[0]], delimiter=delimiter, quoting=csv.QUOTE_ALL)
+        writer.writeheader()
+        point = "," if delimiter == ";" else "."
+        writer.writerows({"note": "a, b"} | {k: v.replace(".", point) for k, v in row.items()} for row in before[::-1])
+    train(run_copy, resume=True, steps=13)
+    assert rows(run_copy)[:12] == [row | {"note": "a, b"} for row in before]
+    assert column(run_copy, "step")[-1] == 13
+
+
+def test_metrics_that_cannot_be_read_are_left_alone(run_copy):
+    file = run_copy / "metrics.csv"
+    file.write_bytes(content := file.read_text().encode("utf-16"))
+    with pytest.raises(UserError, match="Save it as CSV in UTF-8"):
+        train(run_copy, resume=True, steps=13)
+    assert file.read_bytes() == content
 
 
 def test_a_newer_format_is_refused(run_copy):

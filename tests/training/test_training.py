@@ -4,6 +4,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -15,6 +16,7 @@ from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.defaults import with_defaults
 from tfgan_restart.training.devices import open_devices
+from tfgan_restart.training.step import Stepper
 
 
 def test_the_run_folder(finished_run, photos):
@@ -27,6 +29,7 @@ def test_the_run_folder(finished_run, photos):
     np.testing.assert_allclose(column(finished_run, "d_loss"), parts, rtol=1e-5)
     np.testing.assert_allclose(column(finished_run, "d_rate"), 5e-4 * (0.2 + 0.8 * 0.8 ** np.arange(12)), rtol=1e-5)
     assert len(list((finished_run / "checkpoints").iterdir())) == 2
+    assert "samples" in EventAccumulator(str(finished_run / "tensorboard")).Reload().Tags()["tensors"]
     for picture in ("curves.png", "samples/real.png", "samples/step-0000012.png"):
         assert np.std(Image.open(finished_run / picture)) > 0
     assert {"d_loss", "g_rate"} < set(EventAccumulator(str(finished_run / "tensorboard")).Reload().Tags()["tensors"])
@@ -110,6 +113,28 @@ def test_own_networks_with_dropout_and_a_custom_layer_resume_exactly(photos):
     assert "register_keras_serializable" in invoke("sample", whole).stderr
 
 
+def test_a_run_of_own_networks_is_not_taken_for_a_model(photos):
+    run = train(None, *small_networks(), data=photos, steps=1)
+    assert (run.name, Run(run).read_config().settings.model) == ("photos-own", None)
+    with pytest.raises(UserError, match="its own generator and discriminator"):
+        train(config=run / "config.toml")
+    assert_same_run(run, train("again", *small_networks(), config=run / "config.toml"))
+
+
+@pytest.mark.parametrize("length", [{"steps": 3}, {"steps": None, "minutes": 1}])
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [(tf.errors.ResourceExhaustedError, "Memory ran out"), (tf.errors.InternalError, "TensorFlow failed: no kernel")],
+)
+def test_a_failed_step_gives_its_true_cause(kind, cause, length, monkeypatch):
+    def fail(*_, **__):
+        raise kind(None, None, "Graph execution error:\n  File x, line 1\n\nno kernel\n\t [[{{node y}}]]")
+
+    monkeypatch.setattr(Stepper, "advance", fail)
+    with pytest.raises(TrainingStopped, match=cause):
+        train("run", **TINY | length)
+
+
 def test_an_own_colour_generator_on_grey_data_with_our_discriminator():
     run = train("run", small_networks()[0], class_name="1", steps=1, width=2)
     assert Run(run).read_config().settings.image_size == (16, 16)
@@ -138,6 +163,7 @@ def test_nothing_is_ever_overwritten(finished_run, photos):
         ({"peak_factor": 3, "period": 2, "steps": 1000}, "rate would overflow"),
         ({"replicas": 2, "batch_size": 7}, "does not divide"),
         ({"replicas": 2, "xla": "on"}, "XLA"),
+        ({"latent_size": 65536, "width": 1024, "image_size": 128}, "would take .* GB of memory"),
     ],
 )
 def test_refusals_leave_no_folder(settings, cause):

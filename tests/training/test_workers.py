@@ -8,6 +8,7 @@ import pytest
 
 from tests.helpers import ROOT, TINY, assert_close_run, flags, invoke
 from tfgan_restart import train
+from tfgan_restart.training import devices
 
 ISOLATED = ["unshare", "--net", "--map-root-user"]
 
@@ -36,3 +37,9 @@ def test_two_workers_match_one_process_through_a_kill_and_a_stop():
 def test_a_malformed_tf_config_is_named(monkeypatch):
     monkeypatch.setenv("TF_CONFIG", '{"cluster": {"worker": ["a:1"]}, "task": {"type": "worker", "index": 3}}')
     assert "TF_CONFIG cannot be read" in invoke("train", "--out", "run").stderr
+
+
+def test_no_port_is_opened_unasked(monkeypatch):
+    monkeypatch.setenv("TF_CONFIG", '{"cluster": {"worker": ["127.0.0.1:1"]}, "task": {"type": "worker", "index": 0}}')
+    monkeypatch.setattr(devices, "_cluster_strategy", None)
+    assert "give --trusted-network" in invoke("train").stderr

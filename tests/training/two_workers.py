@@ -21,7 +21,7 @@ def bring_up_loopback():
 def start(*words):
     cluster = {"worker": ["127.0.0.1:20001", "127.0.0.1:20002"]}
     configs = [json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}) for index in (0, 1)]
-    return [launch("train", *words, env=os.environ | {"TF_CONFIG": config}) for config in configs]
+    return [launch("train", "--trusted-network", *words, env=os.environ | {"TF_CONFIG": config}) for config in configs]
 
 
 def finish(workers):

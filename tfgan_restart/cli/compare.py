@@ -21,7 +21,7 @@ def _shard(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
 
 
 def _given(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
+    return {key: value for key, value in values.items() if value not in (None, ())}
 
 
 @click.command(context_settings={"show_default": True})
@@ -32,7 +32,12 @@ def _given(**values: Any) -> dict[str, Any]:
 @click.option("--dry-run", is_flag=True, help="Check the study, list its runs and estimate their time.")
 @click.option("--data", help="Images, in place of the file's.")
 @click.option("--steps", type=click.IntRange(1), help="Steps of each run, in place of the file's.")
-@click.option("--features", type=click.Choice(list(NETWORKS)), help="The feature network, in place of the file's.")
+@click.option(
+    "--features",
+    type=click.Choice(list(NETWORKS)),
+    multiple=True,
+    help="A feature network, in place of the file's. The first gives the verdicts.",
+)
 @click.option("--samples", type=int, help="Images on each side of a score, in place of the file's.")
 def compare(
     file: Path,
@@ -50,13 +55,14 @@ def compare(
     study = read_study(file).overridden(_given(data=data, steps=steps), _given(**scoring))
 
     from tfgan_restart.studies.comparing import prepare
+    from tfgan_restart.studies.records import folder_for
 
-    comparison = prepare(study, out or Path("runs", file.stem), jobs, shard, other_data=data is not None)
+    comparison = prepare(study, folder_for(file, out), jobs, shard, other_data=data is not None)
     if dry_run:
         _list_runs(comparison)
         return
     try:
-        comparison.run()
+        comparison.run(file)
     finally:  # a study that was stopped reports what it has
         _report(comparison, file.stem)
     if failed := comparison.left():

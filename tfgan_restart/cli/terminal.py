@@ -11,7 +11,7 @@ import click
 from tqdm import tqdm
 
 from tfgan_restart import progress
-from tfgan_restart.errors import TrainingStopped, UserError, on_command_line
+from tfgan_restart.errors import TrainingStopped, UserError, brief, on_command_line
 from tfgan_restart.runs.folder import WEIGHTS
 from tfgan_restart.seeding import MAX_SEED
 
@@ -22,7 +22,7 @@ weights_option = click.option(
     type=click.Choice(WEIGHTS),
     default="last",
     show_default=True,
-    help="A run's last generator, or the one that monitoring scored best.",
+    help="A run's last generator, the one that monitoring scored best, or one from before a collapse.",
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0, MAX_SEED), default=0, show_default=True, help="Fixes every random draw."
@@ -35,6 +35,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         _quieten_libraries()
+        os.environ["KERAS_BACKEND"] = "tensorflow"
         logger, handler = logging.getLogger("tfgan_restart"), _Notices()
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
@@ -50,6 +51,8 @@ class Commands(click.Group):
             raise  # click ends quietly
         except (UserError, OSError) as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(f"Memory ran out ({brief(error)}). Ask for a smaller size or count.") from error
         finally:
             on_command_line.reset(token)
             logger.removeHandler(handler)

@@ -36,6 +36,7 @@ _RUN_OPTIONS = [
     TopicOption(["--out"], topic="Run", type=PATH, help="A new folder.  [default: a free name under runs/]"),
     TopicOption(["--resume"], topic="Run", type=PATH, help="Continue this run. --steps extends it."),
     TopicOption(["--config"], topic="Run", type=PATH, help="A TOML file of settings. Flags win."),
+    TopicOption(["--trusted-network"], topic="Run", is_flag=True, help="Allow the open port that TF_CONFIG needs."),
 ]
 
 
@@ -49,6 +50,7 @@ def train(out: Path | None, resume: Path | None, **settings: Any) -> None:
 
     run = Run(training.train(resume or out, resume=resume is not None, **settings))
     if cluster_role() != "worker":
+        click.echo(run.verdict_file.read_text(encoding="utf-8"))
         click.echo(f"Samples: {run.grid_file(run.read_config().settings.steps)}")
         click.echo(f"Real:    {run.samples / 'real.png'}")
         click.echo(f"Curves:  {run.curves_file}")

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tfgan_restart.data.framing import Framing, Size
+from tfgan_restart.data.decoding import Decoder
+from tfgan_restart.data.framing import Size
+from tfgan_restart.data.levels import Levels, levels_of, to_bytes
 from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
 from tfgan_restart.errors import UserError
 
@@ -17,7 +19,7 @@ IN_MEMORY = "<array>"
 MAX_NPZ_BYTES = 16 * 2**30  # an .npz is read whole, while an .npy is mapped
 
 _CHANNEL_COUNTS = (1, 2, 3, 4)
-_SLACK = 1e-3
+_WIDEST = 4  # a grey image's width over its height
 
 
 class Array(Source):
@@ -34,16 +36,16 @@ class Array(Source):
 
     def entries(self) -> Generator[Entry, None, None]:
         images, labels = self._contents
-        black, white = _value_range(images, self.name)
+        levels = levels_of(images, self.name)
         indices = np.arange(len(images))
         if self.class_name is not None:
-            classes = np.array([]) if labels is None else labels.astype(str)
+            classes = _class_names(labels, len(images), self.name)
             if self.class_name not in classes:
                 raise unknown_class(self.class_name, set(classes), self.name)
             indices = indices[classes == self.class_name]
         self.count = len(indices)
         for index in indices:
-            yield Entry(f"{index:012}", partial(_to_image, images[index], black, white))
+            yield Entry(f"{index:012}", partial(_to_image, images[index], levels))
 
     @cached_property
     def _contents(self) -> tuple[np.ndarray, np.ndarray | None]:
@@ -74,11 +76,22 @@ def _pick(arrays: np.lib.npyio.NpzFile, path: Path) -> tuple[np.ndarray, np.ndar
     if len(keys) != 1:
         raise UserError(
             f"It is unclear which array in {path} holds the images ({', '.join(arrays)}). "
-            "Save them under the key 'images'."
+            "Save them under the key 'images', or statistics under 'mu' and 'sigma'."
         )
-    images = arrays[keys[0]]
-    labels = arrays["labels"].ravel() if "labels" in arrays else None
-    return images, labels if labels is not None and labels.shape == images.shape[:1] else None
+    return arrays[keys[0]], arrays.get("labels")
+
+
+def _class_names(labels: np.ndarray | None, count: int, name: str) -> np.ndarray:
+    """One for each image, from numbers, text or one-hot rows."""
+    if labels is None:
+        return np.array([])
+    if labels.ndim == 2 and labels.shape[1] > 1 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
+        labels = labels.argmax(axis=1)
+    if labels.size != count:
+        raise UserError(f"{name} has {count} images and labels of the shape {labels.shape}. Give each image one label.")
+    if labels.dtype.kind == "f" and np.array_equal(labels, np.rint(labels)):
+        labels = labels.astype(int)
+    return np.char.decode(labels.ravel(), "utf-8") if labels.dtype.kind == "S" else labels.ravel().astype(str)
 
 
 def _channels_last(images: np.ndarray, name: str) -> np.ndarray:
@@ -91,6 +104,11 @@ def _channels_last(images: np.ndarray, name: str) -> np.ndarray:
                 f"The shape {shape} of {name} is ambiguous: one image with channels, or many grey ones. "
                 "Save it as [N, H, W, C]."
             )
+        if shape[0] == shape[1] != shape[2] or shape[2] > _WIDEST * shape[1]:
+            raise UserError(
+                f"The shape {shape} of {name} is ambiguous: its images could lie along the first axis or the last. "
+                "Save it as [N, H, W, 1]."
+            )
         return images[..., None]
     first, last = shape[1] in _CHANNEL_COUNTS, shape[3] in _CHANNEL_COUNTS
     if first == last:
@@ -101,31 +119,6 @@ def _channels_last(images: np.ndarray, name: str) -> np.ndarray:
     return images if last else images.transpose(0, 2, 3, 1)
 
 
-def _value_range(images: np.ndarray, name: str) -> tuple[float, float]:
-    """The values that stand for black and for white."""
-    if images.dtype.kind not in "buif":
-        raise UserError(f"{name} holds {images.dtype} values, and images need numbers.")
-    low, high = float(images.min()), float(images.max())
-    if not np.isfinite([low, high]).all():
-        raise UserError(f"{name} holds NaN or infinite values. Replace them.")
-    if images.dtype.kind in "bf":
-        if low >= -_SLACK and high <= 1 + _SLACK:
-            return 0, 1
-        # A little below zero is more likely a [0, 1] image that a filter overshot.
-        if -1 - _SLACK <= low < -0.25 and high <= 1 + _SLACK:
-            return -1, 1
-        if low >= 0 and high <= 255 and all(np.array_equal(image, np.rint(image)) for image in images):
-            return 0, 255
-    elif low >= 0 and high <= 255 and high != 1:
-        return 0, 255
-    elif images.dtype == np.uint16 and high > 255:
-        return 0, 65535
-    raise UserError(
-        f"The range of {name} is ambiguous: its {images.dtype} values run from {low:g} to {high:g}. "
-        "Save it as uint8 from 0 to 255, or as float in [0, 1] or [-1, 1]."
-    )
-
-
-def _to_image(values: np.ndarray, black: float, white: float, _: Framing | None) -> Image.Image:
-    pixels = np.rint((values.astype(np.float32) - black) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
+def _to_image(values: np.ndarray, levels: Levels, _: Decoder) -> Image.Image:
+    pixels = to_bytes(values, levels)
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)

@@ -1,17 +1,19 @@
 """One image file, as people keep them, to upright sRGB pixels of the wanted size."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageFile, ImageOps, TiffImagePlugin
 from pillow_heif import register_heif_opener
 
 from tfgan_restart.data.framing import Framing
+from tfgan_restart.data.levels import Levels, Span, to_bytes
 
 register_heif_opener()
 
@@ -40,6 +42,9 @@ UNREADABLE_SUFFIXES = {
     *(".dcm", ".exr", ".hdr", ".jxl", ".jxr"),
 }
 
+_SIXTEEN_BITS = (0, 65535)
+_DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
+
 
 @contextmanager
 def pillow_limits() -> Iterator[None]:
@@ -54,38 +59,95 @@ def pillow_limits() -> Iterator[None]:
         Image.MAX_IMAGE_PIXELS = before
 
 
-def decode(file: IO[bytes], framing: Framing | None) -> Image.Image:
-    """The first frame, upright. A large JPEG is decoded at a reduced scale that `framing` cannot tell apart."""
-    image = Image.open(file, formats=_FORMATS)
-    if framing is not None:
-        image.draft(None, (4 * max(framing.size),) * 2)
+def looks_like_an_image(head: bytes) -> bool:
+    """By a file's first bytes. TGA has no signature, so it needs its suffix or none."""
+    return any(accepts(head) is True for kind in _FORMATS if (accepts := Image.OPEN[kind][1]))
+
+
+class Decoder:
+    """Reads the files of one set, on any number of threads.
+
+    Deep files seldom say how many of their bits are in use. They are read as if all were, and `settle` then says
+    whether the set needs another reading.
+    """
+
+    def __init__(self, framing: Framing | None) -> None:
+        self._framing = framing
+        self._levels: dict[str, Levels] = {"8-bit": (0, 255), "deep": _SIXTEEN_BITS, "float": (0, 1)}
+        self._spans: dict[str, list[Span]] = {"deep": [], "float": []}
+
+    def decode(self, file: IO[bytes]) -> Image.Image:
+        """The first frame, upright, in 8 bits. A large JPEG is decoded at a scale that framing cannot tell apart."""
+        image = Image.open(file, formats=_FORMATS)
+        if self._framing is not None:
+            image.draft(None, (4 * max(self._framing.size),) * 2)
+        if image.mode.startswith(("I", "F")):
+            return self._deep_grey(image)
+        if image.tile and _DEEP_COLOUR.match(_raw_mode(image.tile[0])):
+            return self._deep_colour(image, file)
+        return _upright(image) if self._levels["8-bit"][1] == 255 else _upright(image).point(lambda value: 255 * value)
+
+    def settle(self, name: str, brightest: int) -> bool:
+        """Take the depth from all that was read, and say whether that changes it. `brightest` is of the result."""
+        spans = {kind: Span.over(spans) for kind, spans in self._spans.items() if spans}
+        if not spans and brightest == 1:  # masks
+            spans["8-bit"] = Span(0, 1)
+        before = self._levels
+        self._levels = before | {kind: span.levels(name) for kind, span in spans.items()}
+        return self._levels != before
+
+    def _deep_grey(self, image: ImageFile.ImageFile) -> Image.Image:
+        """Pillow's own conversion would clip these."""
+        tags = getattr(image, "tag_v2", {})
+        declared = (0, 4095) if tags.get(TiffImagePlugin.BITSPERSAMPLE) == (12,) else None
+        if image.format == "PPM" and image.tile[0].codec_name != "raw":  # Pillow scales from the declared maximum
+            declared = _SIXTEEN_BITS
+        inverted = tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == 0
+        values, kind = np.asarray(_upright(image)), "float" if image.mode == "F" else "deep"
+        if declared is None:
+            self._spans[kind].append(Span.of(values))
+        grey = to_bytes(values, declared or self._levels[kind])
+        grey = 255 - grey if inverted else grey
+        if "transparency" not in image.info:
+            return Image.fromarray(grey)
+        return Image.fromarray(np.dstack([grey, np.uint8(255) * (values != image.info["transparency"])]))
+
+    def _deep_colour(self, image: ImageFile.ImageFile, file: IO[bytes]) -> Image.Image:
+        """Pillow keeps each value's high byte. Told that the byte order is the other one, it gives the low byte."""
+        high = np.array(_upright(image))
+        self._spans["deep"].append(Span(0, 256 * int(high[..., :3].max()) + 255))
+        if self._levels["deep"] == _SIXTEEN_BITS:
+            return image
+        again = Image.open(file, formats=_FORMATS)
+        again.tile = list(map(_in_other_byte_order, again.tile))
+        result = Image.fromarray(to_bytes(np.uint16(256) * high + np.asarray(_upright(again)), self._levels["deep"]))
+        result.info = image.info
+        return result
+
+
+def _upright(image: Image.Image) -> Image.Image:
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
     return image
 
 
+def _raw_mode(tile: Any) -> str:
+    return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
+
+
+def _in_other_byte_order(tile: Any) -> Any:
+    mode = _raw_mode(tile)
+    mode = mode[:-1] + ("L" if mode.endswith("B") else "B")
+    return tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
+
+
 def frame(image: Image.Image, framing: Framing) -> np.ndarray:
     """uint8 `[H, W, 3]`: over white, cropped and resized with antialiasing."""
     profile = image.info.get("icc_profile")
-    image = _opaque(_eight_bit(image))
-    image = image.resize(framing.size[::-1], Image.Resampling.BICUBIC, framing.box(*image.size))
+    image = _opaque(image).resize(framing.size[::-1], Image.Resampling.BICUBIC, framing.box(*image.size))
     if profile and (transform := _to_srgb(profile, image.mode)):
         image = transform.apply(image)
     return np.asarray(image.convert("RGB"))
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Rescale deep grey images, which Pillow's own conversion would clip."""
-    if not image.mode.startswith(("I", "F")):
-        return image
-    values = np.asarray(image)
-    white = 1 if image.mode == "F" else 65535
-    if not (values.min() >= 0 and values.max() <= white):
-        raise ValueError(f"its values run from {values.min()} to {values.max()}, outside 0 to {white}")
-    grey = np.rint(values.astype(np.float32) * (255 / white)).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
 
 
 def _opaque(image: Image.Image) -> Image.Image:

@@ -1,13 +1,8 @@
-"""Image files in a folder, a zip or a tar. Archives are read in place and never unpacked."""
+"""Image files by their relative paths, and a folder of them."""
 
 import hashlib
-import io
-import lzma
 import os
 import posixpath
-import tarfile
-import zipfile
-import zlib
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -17,23 +12,20 @@ from typing import IO
 
 from PIL import Image, UnidentifiedImageError
 
-from tfgan_restart.data.decoding import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, decode
-from tfgan_restart.data.framing import Framing
+from tfgan_restart.data.containers import HEAD_BYTES, Container, container_of
+from tfgan_restart.data.decoding import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Decoder, looks_like_an_image
 from tfgan_restart.data.source import Entry, Source, composed, file_stamp, unknown_class
 from tfgan_restart.errors import UserError
-from tfgan_restart.storage import NOT_DATA_MARKER
-
-MAX_ARCHIVE_BYTES = 200 * 2**30
-MAX_MEMBER_BYTES = 2 * 2**30
+from tfgan_restart.storage import NOT_DATA_MARKER, OWN_OUTPUT
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
-
-_CANDIDATE_SUFFIXES = READABLE_SUFFIXES | UNREADABLE_SUFFIXES | {""}
+_IMAGE_SUFFIXES = READABLE_SUFFIXES | UNREADABLE_SUFFIXES
+_ARCHIVE_OVERHEAD = 1024  # bytes for each member, so that an archive beside its own unpacked files weighs less
 
 Opener = Callable[[], IO[bytes]]
 
 
-class _Files(Source):
+class Files(Source):
     """Files named by relative paths. Every folder on a file's path is a class that it belongs to."""
 
     def __init__(self, path: Path, class_name: str | None) -> None:
@@ -41,112 +33,112 @@ class _Files(Source):
         self._path = path
         self.class_name = class_name and composed(class_name)
         self._classes: set[str] = set()
+        self._sizes: dict[str, int] = {}  # of the images
+        self._containers: dict[str, tuple[Container, int]] = {}
+        self._own_folders: set[str] = set()
 
     def stamp(self) -> str:
         return file_stamp(self._path)
 
     def entries(self) -> Generator[Entry, None, None]:
         yield from self._entries()
-        if self.class_name is not None and self.class_name not in self._classes:
-            raise unknown_class(self.class_name, self._classes, self.name)
+        if self.class_name is not None and self.class_name not in self._classes and not self._containers:
+            raise self._unknown_class(self.class_name)
+
+    def review(self, names: list[str]) -> tuple[list[bool], list[str]]:
+        # An archive of nothing but samples was given on purpose.
+        own = tuple(folder for folder in self._own_folders if not all(name.startswith(folder) for name in names))
+        keep = [not name.startswith(own) for name in names]
+        found = sorted(
+            (size, name, kind) for name, (kind, size) in self._containers.items() if not name.startswith(own)
+        )
+        if not found:
+            return keep, []
+        _, name, kind = found[-1]
+        what = f"{name}, which is {kind.what}" + f", and {len(found) - 1} more of the like" * (len(found) > 1)
+        loose = sum(
+            self._sizes.get(name, 0) + _ARCHIVE_OVERHEAD for name, kept in zip(names, keep, strict=True) if kept
+        )
+        if sum(size for size, _, _ in found) > 1.1 * loose:
+            others = f" To use only the {sum(keep):,} image file(s) beside it, move it out." if loose else ""
+            raise UserError(f"{self.name} holds {what}. Nothing within that is read. {kind.way_forward}.{others}")
+        return keep, [f"Left out {what}. To use images within it: {kind.way_forward}."]
 
     @abstractmethod
     def _entries(self) -> Iterator[Entry]: ...
 
-    def _wants(self, name: str) -> bool:
-        *folders, file = parts = [part for part in composed(name).split("/") if part not in ("", ".", "..")] or ["."]
-        if any(map(_is_hidden, parts)) or posixpath.splitext(file)[1].lower() not in _CANDIDATE_SUFFIXES:
+    def _unknown_class(self, class_name: str) -> UserError:
+        return unknown_class(class_name, self._classes, self.name)
+
+    def _wants(self, name: str, size: int, head: Callable[[], bytes]) -> bool:
+        """Whether a file may be an image of the chosen class. Only one without an image's suffix is looked into."""
+        path = tidy(name)
+        *folders, file = parts = path.split("/")
+        if file == NOT_DATA_MARKER and folders:
+            self._own_folders.add(path.removesuffix(file))
+        if any(map(_is_hidden, parts)):
             return False
+        in_class = self.class_name is None or self.class_name in folders
+        if not has_image_suffix(file) and not looks_like_an_image(first := head()):
+            if container := OWN_OUTPUT not in first and container_of(file, first):
+                if in_class or not folders:
+                    self._containers[path] = container, size
+                return False
+            if "." in file:
+                return False
         self._classes.update(folders)
-        return self.class_name is None or self.class_name in folders
-
-    def _check_archive(self, unpacked_bytes: int) -> None:
-        if unpacked_bytes > MAX_ARCHIVE_BYTES:
-            limit = MAX_ARCHIVE_BYTES // 2**30
-            raise UserError(f"{self.name} unpacks to more than {limit} GiB. Unpack it, and give the folder.")
-
-    def _check_member(self, name: str, size: int) -> None:
-        if size > MAX_MEMBER_BYTES:
-            limit = MAX_MEMBER_BYTES // 2**30
-            raise UserError(f"{name} in {self.name} unpacks to more than {limit} GiB. Take it out of the archive.")
+        self._sizes[path] = size
+        return in_class
 
 
-class Folder(_Files):
+class Folder(Files):
     @cached_property
     def _stamps(self) -> dict[str, str]:
-        stamps = {
-            name: file_stamp(file) if _is_file(file) else "broken link"
-            for name, file in _walk(self._path)
-            if self._wants(name)
-        }
+        stamps = {}
+        for name, file in _walk(self._path):
+            if not _is_file(file):
+                if self._wants(name, 0, bytes):
+                    stamps[name] = "broken link"
+            elif self._wants(name, file.stat().st_size, partial(_head, file.path)):
+                stamps[name] = file_stamp(file)
         self.count = len(stamps)
         return dict(sorted(stamps.items()))
 
     def stamp(self) -> str:
-        return hashlib.sha256(ascii(self._stamps).encode()).hexdigest()
+        return hashlib.sha256(ascii((self._stamps, self._containers)).encode()).hexdigest()
 
     def _entries(self) -> Iterator[Entry]:
-        return (_entry(name, partial(_open, self._path / name)) for name in self._stamps)
+        return (entry(name, partial(_open, self._path / name)) for name in self._stamps)
 
 
-class SingleFile(_Files):
+class SingleFile(Files):
     def _entries(self) -> Iterator[Entry]:
-        yield _entry(self._path.name, partial(_open, self._path))
+        yield entry(self._path.name, partial(_open, self._path))
 
 
-class Zip(_Files):
-    def _entries(self) -> Iterator[Entry]:
-        try:
-            archive = zipfile.ZipFile(self._path)
-        except zipfile.BadZipFile as error:
-            raise _damaged(self.name, error) from error
-        self._check_archive(sum(member.file_size for member in archive.infolist()))
-        # Some Windows tools write backslashes.
-        members = {member.filename.replace("\\", "/"): member for member in archive.infolist()}
-        members = {name: m for name, m in members.items() if not name.endswith("/") and self._wants(name)}
-        self.count = len(members)
-        for name, member in members.items():
-            self._check_member(name, member.file_size)
-        # The archive closes with its last entry, which may be read after this loop ends.
-        for name, member in members.items():
-            yield _entry(name, partial(archive.open, member))
+def tidy(name: str) -> str:
+    return "/".join(part for part in composed(name).split("/") if part not in ("", ".", "..")) or "."
 
 
-class Tar(_Files):
-    def _entries(self) -> Iterator[Entry]:
-        try:
-            with tarfile.open(self._path) as archive:
-                yield from self._read_in_order(archive)
-        except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error) as error:
-            raise _damaged(self.name, error) from error
-
-    def _read_in_order(self, archive: tarfile.TarFile) -> Iterator[Entry]:
-        """Going back in a compressed tar means starting over, so each file's bytes are taken as they pass."""
-        unpacked = 0
-        for member in archive:
-            unpacked += tarfile.BLOCKSIZE + member.size
-            self._check_archive(unpacked)
-            if member.isdir() or not self._wants(member.name):
-                continue
-            self._check_member(member.name, member.size)
-            file = archive.extractfile(member) if member.isfile() else None
-            opener = partial(io.BytesIO, file.read()) if file else _refuse_link
-            yield _entry(member.name, opener, member.size)
+def has_image_suffix(name: str) -> bool:
+    return posixpath.splitext(name)[1].lower() in _IMAGE_SUFFIXES
 
 
-def _entry(name: str, opener: Opener, held_bytes: int = 0) -> Entry:
-    path = PurePosixPath(composed(name))
-    return Entry(str(path), partial(_read, path.suffix.lower(), opener), held_bytes)
+def entry(name: str, opener: Opener, held_bytes: int = 0, stored_name: str | None = None) -> Entry:
+    order = PurePosixPath(composed(stored_name or name))
+    return Entry(tidy(name), partial(_read, order.suffix.lower(), opener), held_bytes, str(order))
 
 
-def _read(suffix: str, opener: Opener, framing: Framing | None) -> Image.Image | None:
+def _read(suffix: str, opener: Opener, decoder: Decoder) -> Image.Image | None:
     if suffix in UNREADABLE_SUFFIXES:
         raise ValueError(f"{suffix} files cannot be read; save it as JPEG or PNG")
     with opener() as file:
+        if OWN_OUTPUT in file.read(HEAD_BYTES):
+            return None
         try:
-            return decode(file, framing)
+            return decoder.decode(file)
         except UnidentifiedImageError:
-            if suffix:
+            if suffix in _IMAGE_SUFFIXES:
                 raise ValueError("it is empty, or not an image") from None
             return None  # a README or the like
 
@@ -155,12 +147,12 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _refuse_link() -> IO[bytes]:
-    raise ValueError("it is a link, not a file")
-
-
-def _damaged(name: str, error: Exception) -> UserError:
-    return UserError(f"{name} is damaged or cut short ({error}). Copy or download it again.")
+def _head(path: str) -> bytes:
+    try:
+        with _open(Path(path)) as file:
+            return file.read(HEAD_BYTES)
+    except PermissionError:  # nothing suggests that it is an image
+        return b""
 
 
 def _is_hidden(part: str) -> bool:

@@ -5,21 +5,22 @@ import io
 import itertools
 import json
 import logging
+import tempfile
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from tfgan_restart.data.decoding import pillow_limits
+from tfgan_restart.data.decoding import Decoder, pillow_limits
 from tfgan_restart.data.framing import Framing, Size, SizeLike, parse_size
 from tfgan_restart.data.locating import SourceLike, locate
-from tfgan_restart.data.preparing import Preparation, prepare
+from tfgan_restart.data.preparing import Preparation, pixel_digest, prepare
 from tfgan_restart.data.source import Source
-from tfgan_restart.storage import PARTIAL_SUFFIX, atomic_write, cache_folder
+from tfgan_restart.storage import atomic_write, cache_folder, writing_to_cache
 
-_CACHE_VERSION = 1  # raise it whenever decoding gives other pixels
+_CACHE_VERSION = 2  # raise it whenever decoding gives other pixels
 _SKIPPED_SHOWN = 10
 
 logger = logging.getLogger(__name__)
@@ -30,10 +31,11 @@ class ImageSet:
     name: str
     images: np.ndarray  # uint8 [N, H, W, C], mapped from the cache
     fingerprint: str
+    names: list[str]  # of the files, or the places in an array
 
 
 def load_images(
-    source: SourceLike, image_size: SizeLike = 32, class_name: str | None = None, crop: str | None = None
+    source: SourceLike, image_size: SizeLike = 32, class_name: str | int | None = None, crop: str | None = None
 ) -> np.ndarray:
     """The images of a source as uint8 `[N, H, W, C]`, with files in sorted order.
 
@@ -61,48 +63,51 @@ def own_size(source: Source) -> Size | None:
     with pillow_limits(), closing(source.entries()) as entries:
         for entry in itertools.islice(entries, 16):
             with suppress(Exception):  # reported when the set is read
-                if (image := entry.read(None)) is not None:
+                if (image := entry.read(Decoder(None))) is not None:
                     sizes.add((image.height, image.width))
     return sizes.pop() if len(sizes) == 1 else None
 
 
 def open_images(source: Source, framing: Framing) -> ImageSet:
-    folder, stamp = cache_folder("images"), source.stamp()
-    if stamp is None:
+    if (stamp := source.stamp()) is None:
         buffer = io.BytesIO()
-        preparation = prepare(source, framing, buffer, folder)
+        preparation = prepare(source, framing, buffer, scratch=io.BytesIO())
         buffer.seek(0)
-        return ImageSet(source.name, np.load(buffer), preparation.fingerprint)
+        return ImageSet(source.name, np.load(buffer), preparation.fingerprint, preparation.names)
 
     # The stamp is not part of the key, so a changed source replaces its entry instead of adding one.
-    key = hashlib.sha256(ascii((_CACHE_VERSION, source.name, source.class_name, framing)).encode()).hexdigest()[:32]
-    array_path, notes_path = folder / f"{key}.npy", folder / f"{key}.json"
-    with FileLock(folder / f"{key}.lock"):
-        cached = _read_cache(array_path, notes_path, stamp)
-        images, preparation = cached or _fill_cache(source, framing, array_path, notes_path, stamp)
-    _report_skipped(source, preparation.skipped, notes_path)
-    return ImageSet(source.name, images, preparation.fingerprint)
+    key = hashlib.sha256(ascii((source.name, source.class_name, framing)).encode()).hexdigest()[:32]
+    path, stamp = cache_folder("images") / f"{key}.npy", f"{_CACHE_VERSION}:{stamp}"
+    cached = _read_cache(path, stamp)  # without the lock, which a read-only cache cannot give
+    if cached is None:
+        with writing_to_cache(path.parent), FileLock(path.with_suffix(".lock")):
+            cached = _read_cache(path, stamp) or _fill_cache(source, framing, path, stamp)
+    images, preparation = cached
+    _report_skipped(source, preparation.skipped, path.with_suffix(".json"))
+    for notice in preparation.notices:
+        logger.warning("%s: %s", source.name, notice)
+    return ImageSet(source.name, images, preparation.fingerprint, preparation.names)
 
 
-def _read_cache(array_path: Path, notes_path: Path, stamp: str) -> tuple[np.ndarray, Preparation] | None:
-    with suppress(FileNotFoundError, EOFError, ValueError):  # a missing or damaged entry is made again
-        notes = json.loads(notes_path.read_bytes())
+def _read_cache(path: Path, stamp: str) -> tuple[np.ndarray, Preparation] | None:
+    """None for an entry that is missing, stale or damaged."""
+    with suppress(FileNotFoundError, NotADirectoryError, EOFError, ValueError, KeyError, TypeError):
+        notes = json.loads(path.with_suffix(".json").read_bytes())
         if notes.pop("stamp") == stamp:
-            return np.load(array_path, mmap_mode="r"), Preparation(**notes)
+            images, preparation = np.load(path, mmap_mode="r"), Preparation(**notes)
+            digest = pixel_digest(images.shape[1:])
+            digest.update(images)
+            if digest.hexdigest() == preparation.fingerprint:
+                return images, preparation
     return None
 
 
-def _fill_cache(
-    source: Source, framing: Framing, array_path: Path, notes_path: Path, stamp: str
-) -> tuple[np.ndarray, Preparation]:
-    notes_path.unlink(missing_ok=True)
-    for leftover in array_path.parent.glob(f".{array_path.stem}*{PARTIAL_SUFFIX}"):
-        leftover.unlink()
-    with atomic_write(array_path) as file:
-        preparation = prepare(source, framing, file, array_path.parent)
-    with atomic_write(notes_path) as file:
-        file.write(json.dumps({"stamp": stamp} | asdict(preparation), indent=1).encode())
-    return np.load(array_path, mmap_mode="r"), preparation
+def _fill_cache(source: Source, framing: Framing, path: Path, stamp: str) -> tuple[np.ndarray, Preparation]:
+    with atomic_write(path) as file, tempfile.TemporaryFile(dir=path.parent) as scratch:
+        preparation = prepare(source, framing, file, scratch)
+    with atomic_write(path.with_suffix(".json")) as file:
+        file.write(json.dumps({"stamp": stamp} | vars(preparation), indent=1).encode())
+    return np.load(path, mmap_mode="r"), preparation
 
 
 def _report_skipped(source: Source, skipped: list[str], notes_path: Path) -> None:

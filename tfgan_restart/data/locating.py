@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tfgan_restart.data.archives import Tar, Zip
 from tfgan_restart.data.arrays import Array
-from tfgan_restart.data.decoding import READABLE_SUFFIXES
-from tfgan_restart.data.files import Folder, SingleFile, Tar, Zip
+from tfgan_restart.data.containers import HEAD_BYTES, container_of
+from tfgan_restart.data.decoding import READABLE_SUFFIXES, looks_like_an_image
+from tfgan_restart.data.files import Folder, SingleFile
 from tfgan_restart.data.source import Source
 from tfgan_restart.errors import UserError, missing_path, suggestion
 
@@ -25,7 +27,8 @@ _DATASET_NAME = re.compile(r"(?P<name>[A-Za-z]\w*)(/[\w.-]+)?(:[\d.*]+)?")
 logger = logging.getLogger(__name__)
 
 
-def locate(source: SourceLike, class_name: str | None = None) -> Source:
+def locate(source: SourceLike, class_name: str | int | None = None) -> Source:
+    class_name = None if class_name is None else str(class_name)
     if isinstance(source, np.ndarray):
         return Array(source, class_name)
     if source == DIGITS:
@@ -62,4 +65,11 @@ def _at_path(path: Path, class_name: str | None) -> Source:
         return Tar(path, class_name)
     if path.is_file() and zipfile.is_zipfile(path):
         return Zip(path, class_name)
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if looks_like_an_image(head):
+            return SingleFile(path, class_name)
+        if container := container_of(path.name, head):
+            raise UserError(f"{path} is {container.what} that cannot be read here. {container.way_forward}.")
     raise UserError(f"{path} is not a folder, a zip, a tar or a NumPy array. Give one of those.")

@@ -1,18 +1,17 @@
 """Decode a source's images, in parallel and in bounded memory, into one `.npy` file."""
 
 import hashlib
-import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO
+from itertools import compress
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from tfgan_restart import progress
-from tfgan_restart.data.decoding import frame, pillow_limits
+from tfgan_restart.data.decoding import Decoder, frame, pillow_limits
 from tfgan_restart.data.framing import Framing
 from tfgan_restart.data.source import Entry, Source
 from tfgan_restart.errors import UserError, brief
@@ -23,6 +22,7 @@ from tfgan_restart.storage import write_pixels_header
 _MAX_THREADS = 8
 _BATCH_ENTRIES = 32
 _BATCH_BYTES = 16 * 2**20
+_MOST_SKIPPED = 10  # for each image that is read. Past this, those are a stray remainder
 
 Outcome = np.ndarray | Exception | None
 
@@ -30,35 +30,64 @@ Outcome = np.ndarray | Exception | None
 @dataclass(frozen=True)
 class Preparation:
     fingerprint: str  # of the pixels, so it survives copying and renaming
+    names: list[str]
     skipped: list[str]  # "name: reason"
+    notices: list[str]
 
 
-def prepare(source: Source, framing: Framing, out: IO[bytes], scratch_folder: Path) -> Preparation:
-    # Order and channel count are known only at the end, so the pixels wait in a scratch file.
-    with tempfile.TemporaryFile(dir=scratch_folder) as scratch:
-        names, skipped, grey = [], [], True
-        with pillow_limits(), progress.bar("Reading images", None, "image", delay=1) as bar:
-            for name, outcome in _decode_all(source.entries(), framing):
-                bar.total = source.count
-                bar.update()
-                if isinstance(outcome, Exception):
-                    skipped.append(f"{name}: {brief(outcome)}")
-                elif outcome is not None:
-                    names.append(name)
-                    grey = grey and bool((outcome == outcome[..., :1]).all())
-                    scratch.write(outcome.tobytes())
-        if not names:
-            reason = f" {len(skipped)} could not be read, such as {skipped[0]}." if skipped else ""
-            raise UserError(f"{source.name} holds no usable image.{reason}")
-        order = sorted(range(len(names)), key=names.__getitem__)
-        fingerprint = _write_array(scratch, order, (*framing.size, 1 if grey else 3), out)
-    return Preparation(fingerprint, sorted(skipped))
+class _Decoded(NamedTuple):
+    order: str
+    place: int  # in the scratch file
+    name: str
+    grey: bool
+    brightest: int
+
+
+def prepare(source: Source, framing: Framing, out: IO[bytes], scratch: IO[bytes]) -> Preparation:
+    """Order and channel count are known only at the end, so the pixels wait in `scratch`."""
+    decoder = Decoder(framing)
+    images, skipped, notices = _read_all(source, decoder, framing, scratch)
+    if decoder.settle(source.name, max(image.brightest for image in images)):
+        images, skipped, notices = _read_all(source, decoder, framing, scratch)
+    shape = (*framing.size, 1 if all(image.grey for image in images) else 3)
+    fingerprint = _write_array(scratch, [image.place for image in images], shape, out)
+    return Preparation(fingerprint, [image.name for image in images], skipped, notices)
+
+
+def _read_all(
+    source: Source, decoder: Decoder, framing: Framing, scratch: IO[bytes]
+) -> tuple[list[_Decoded], list[str], list[str]]:
+    images: list[_Decoded] = []
+    skipped = []
+    scratch.seek(0)
+    with pillow_limits(), progress.bar("Reading images", None, "image", delay=1) as bar:
+        for entry, outcome in _decode_all(source.entries(), decoder, framing):
+            bar.total = source.count
+            bar.update()
+            if isinstance(outcome, Exception):
+                skipped.append(f"{entry.name}: {brief(outcome)}")
+            elif outcome is not None:
+                grey = bool((outcome == outcome[..., :1]).all())
+                images.append(_Decoded(entry.order or entry.name, len(images), entry.name, grey, int(outcome.max())))
+                scratch.write(outcome.tobytes())
+    keep, notices = source.review([image.name for image in images])
+    images = sorted(compress(images, keep))
+    reason = f" {len(skipped):,} could not be read, such as {skipped[0]}." if skipped else ""
+    if not images:
+        raise UserError(f"{source.name} holds no usable image.{reason or ' Our own runs and samples do not count.'}")
+    if len(skipped) > _MOST_SKIPPED * len(images):
+        raise UserError(f"{source.name} holds only {len(images):,} usable image(s).{reason} Convert or remove those.")
+    return images, sorted(skipped), notices
+
+
+def pixel_digest(shape: tuple[int, ...]) -> "hashlib._Hash":
+    return hashlib.sha256(repr(shape).encode())
 
 
 def _write_array(scratch: IO[bytes], order: list[int], shape: tuple[int, int, int], out: IO[bytes]) -> str:
     height, width, channels = shape
     write_pixels_header(out, (len(order), *shape))
-    digest = hashlib.sha256(repr(shape).encode())
+    digest = pixel_digest(shape)
     image_bytes = height * width * 3
     for index in order:
         scratch.seek(index * image_bytes)
@@ -68,13 +97,13 @@ def _write_array(scratch: IO[bytes], order: list[int], shape: tuple[int, int, in
     return digest.hexdigest()
 
 
-def _decode_all(entries: Iterable[Entry], framing: Framing) -> Iterator[tuple[str, Outcome]]:
-    def decode_batch(batch: list[Entry]) -> list[tuple[str, Outcome]]:
-        return [(entry.name, _decode_one(entry, framing)) for entry in batch]
+def _decode_all(entries: Iterable[Entry], decoder: Decoder, framing: Framing) -> Iterator[tuple[Entry, Outcome]]:
+    def decode_batch(batch: list[Entry]) -> list[tuple[Entry, Outcome]]:
+        return [(entry, _decode_one(entry, decoder, framing)) for entry in batch]
 
     # Threads suffice, since Pillow releases the interpreter lock. `map` would queue a whole archive.
     threads = min(usable_cores(), _MAX_THREADS)
-    running: deque[Future[list[tuple[str, Outcome]]]] = deque()
+    running: deque[Future[list[tuple[Entry, Outcome]]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for batch in _batches(entries):
             running.append(pool.submit(decode_batch, batch))
@@ -84,11 +113,11 @@ def _decode_all(entries: Iterable[Entry], framing: Framing) -> Iterator[tuple[st
             yield from running.popleft().result()
 
 
-def _decode_one(entry: Entry, framing: Framing) -> Outcome:
+def _decode_one(entry: Entry, decoder: Decoder, framing: Framing) -> Outcome:
     try:
-        image = entry.read(framing)
+        image = entry.read(decoder)
         return None if image is None else frame(image, framing)
-    except MemoryError:
+    except (MemoryError, UserError):
         raise
     except Exception as error:  # Pillow's decoders have no common error type
         return error

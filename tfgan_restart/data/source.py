@@ -9,7 +9,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from tfgan_restart.data.framing import Framing, Size
+from tfgan_restart.data.decoding import Decoder
+from tfgan_restart.data.framing import Size
 from tfgan_restart.errors import UserError, suggestion
 
 
@@ -18,8 +19,9 @@ class Entry:
     """An image that has yet to be decoded. A set's images are ordered by name."""
 
     name: str
-    read: Callable[[Framing | None], Image.Image | None]  # None: it turned out to be no image
+    read: Callable[[Decoder], Image.Image | None]  # None: it turned out to be no image
     held_bytes: int = 0
+    order: str | None = None  # what to sort it by, if not its name
 
 
 class Source(ABC):
@@ -27,6 +29,11 @@ class Source(ABC):
     class_name: str | None
     starts_tensorflow = False
     count: int | None = None  # how many entries to expect, where that is cheap to know
+
+    @property
+    def at_hand(self) -> bool:
+        """Whether it can be read with no download."""
+        return True
 
     @abstractmethod
     def stamp(self) -> str | None:
@@ -39,6 +46,10 @@ class Source(ABC):
     @abstractmethod
     def entries(self) -> Generator[Entry, None, None]:
         """The images of the chosen class, in any order."""
+
+    def review(self, names: list[str]) -> tuple[list[bool], list[str]]:
+        """Given the entries that proved to be images: which belong in the set, and notices on what was left out."""
+        return [True] * len(names), []
 
 
 def file_stamp(path: Path | os.DirEntry[str]) -> str:

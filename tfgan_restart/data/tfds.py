@@ -11,11 +11,13 @@ from typing import Any
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from tfgan_restart.data.decoding import decode
-from tfgan_restart.data.framing import Framing, Size
+from tfgan_restart.data.decoding import Decoder
+from tfgan_restart.data.framing import Size
 from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
 from tfgan_restart.errors import UserError, brief, option
 from tfgan_restart.startup import start_tensorflow
+
+_STORED_TRANSPOSED = {"emnist"}
 
 
 def dataset_names() -> set[str]:
@@ -34,17 +36,21 @@ class Dataset(Source):
         self.name = name
         self.class_name = class_name
 
+    @property
+    def at_hand(self) -> bool:
+        return self._described.is_prepared()
+
     def stamp(self) -> str:
         return f"{self._builder.data_dir}:{file_stamp(Path(self._builder.data_dir) / 'dataset_info.json')}"
 
     def declared_size(self) -> Size | None:
         features = self._described.info.features
-        height, width, _ = features[self._select(features)[0]].shape
+        height, width, _ = features[self._image_key(features)].shape
         return (height, width) if height and width else None
 
     def entries(self) -> Generator[Entry, None, None]:
         info = self._builder.info
-        image_key, label_key, label = self._select(info.features)
+        image_key, (label_key, label) = self._image_key(info.features), self._label(info.features)
         split = "train" if "train" in info.splits else next(iter(info.splits))
         # Pillow decodes these too, so that a folder of the same files gives the same pixels.
         examples = self._builder.as_dataset(split=split, decoders={image_key: tfds.decode.SkipDecoding()})
@@ -53,7 +59,7 @@ class Dataset(Source):
         else:
             examples = examples.filter(lambda example: example[label_key] == label)
         for index, encoded in enumerate(examples.map(lambda example: example[image_key]).as_numpy_iterator()):
-            yield Entry(f"{index:012}", partial(_read, encoded), len(encoded))
+            yield Entry(f"{index:012}", partial(self._read, encoded), len(encoded))
 
     @cached_property
     def _described(self) -> Any:
@@ -65,7 +71,10 @@ class Dataset(Source):
     @cached_property
     def _builder(self) -> Any:
         builder = self._described
-        self._select(builder.info.features)  # a mistyped class should not cost a download
+        self._image_key(features := builder.info.features)
+        # A mistyped class should not cost a download. But some sets only number their classes until they are prepared.
+        if not (names := _class_names(features)) or names != list(map(str, range(len(names)))):
+            self._label(features)
         if not builder.is_prepared():
             with self._failures_explained(), redirect_stdout(sys.stderr):
                 builder.download_and_prepare()
@@ -77,30 +86,39 @@ class Dataset(Source):
             yield
         except Exception as error:  # each data set's own code runs here
             remedy = f"Check the name and the connection, or give {option('data')} a folder or zip of the images."
-            if self.name.startswith("celeb_a"):
+            if "instructions:" in str(error):
+                raise UserError(f"TFDS cannot download {self.name} by itself. {error}") from error
+            if isinstance(error, ImportError):
+                remedy = f"Install that package, or give {option('data')} a folder or zip of the images."
+            elif self.name.partition(":")[0] == "celeb_a":
                 remedy = (
                     f"Get its 178 x 218 JPEGs yourself, and give their folder or zip with {option('crop', 'face')}."
                 )
             raise UserError(f"TFDS could not provide {self.name} ({brief(error)}). {remedy}") from error
 
-    def _select(self, features: Any) -> tuple[str, str | None, int | None]:
-        """The key of the images, and the key and value of the wanted label."""
-        image_key = _key_of(features, tfds.features.Image, "image")
-        if image_key is None:
+    def _image_key(self, features: Any) -> str:
+        if (key := _key_of(features, tfds.features.Image, "image")) is None:
             raise UserError(f"The TFDS data set {self.name} holds no images. Choose one that does.")
+        return key
+
+    def _label(self, features: Any) -> tuple[str | None, int | None]:
+        """The key and value of the wanted label."""
         if self.class_name is None:
-            return image_key, None, None
-        label_key = _key_of(features, tfds.features.ClassLabel, "label")
-        classes = features[label_key].names if label_key else []
-        if self.class_name not in classes:
+            return None, None
+        if self.class_name not in (classes := _class_names(features)):
             raise unknown_class(self.class_name, classes, self.name)
-        return image_key, label_key, classes.index(self.class_name)
+        return _key_of(features, tfds.features.ClassLabel, "label"), classes.index(self.class_name)
+
+    def _read(self, encoded: bytes, decoder: Decoder) -> Image.Image:
+        image = decoder.decode(io.BytesIO(encoded))
+        return image.transpose(Image.Transpose.TRANSPOSE) if self._described.name in _STORED_TRANSPOSED else image
+
+
+def _class_names(features: Any) -> list[str]:
+    key = _key_of(features, tfds.features.ClassLabel, "label")
+    return features[key].names if key else []
 
 
 def _key_of(features: Any, kind: type, usual: str) -> str | None:
     keys = sorted(key for key, feature in features.items() if isinstance(feature, kind))
     return usual if usual in keys else next(iter(keys), None)
-
-
-def _read(encoded: bytes, framing: Framing | None) -> Image.Image:
-    return decode(io.BytesIO(encoded), framing)

@@ -3,18 +3,26 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from tfgan_restart.data.framing import Size, SizeLike, parse_size
-from tfgan_restart.data.locating import SourceLike
+from tfgan_restart.data.locating import SourceLike, locate
 from tfgan_restart.errors import UserError, check_choice, check_number, option
-from tfgan_restart.inference.scored_sets import Draw, Generated, Side, Summarised, open_side, training_data
+from tfgan_restart.inference.nearest import write_nearest
+from tfgan_restart.inference.scored_sets import Draw, Generated, Side, Stored, Summarised, open_side, training_data
+from tfgan_restart.metrics import variety
 from tfgan_restart.metrics.catalog import DEFAULT_SAMPLES, MAX_SAMPLES
+from tfgan_restart.metrics.copies import match
+from tfgan_restart.metrics.features import check_features_fit
 from tfgan_restart.metrics.scores import Scores, score
 from tfgan_restart.metrics.statistics import Statistics, holds_statistics
 from tfgan_restart.pretrained.catalog import DEFAULT_NETWORK, NETWORKS
 from tfgan_restart.pretrained.feature_network import FeatureNetwork, load_network
 from tfgan_restart.seeding import MAX_SEED
-from tfgan_restart.startup import start_tensorflow
+from tfgan_restart.startup import start_keras
+from tfgan_restart.storage import check_is_no_input
 
 PathLike = str | os.PathLike[str]
 
@@ -35,22 +43,24 @@ def evaluate(
     crop: str | None = None,
     features_path: PathLike | None = None,
     save_stats: PathLike | None = None,
+    nearest: PathLike | None = None,
 ) -> Scores:
     """Score `fake` against `real`.
 
     Args:
         fake: A run, a SavedModel, a `mu`/`sigma` file, or anything that `load_images` takes.
         real: The same. For a run, the default is its training data.
-        features: `"inception-2015"`, `"inception-v3"` or `"quick"`.
+        features: `"inception-v3"`, `"dinov2"`, `"inception-2015"` or `"quick"`.
         samples: How many images to generate, and the most to draw from a set.
         real_samples: The same for the real side, if it should differ.
         seed: Fixes the noise and the draws.
         weights: `"last"` or `"best"`, for a run on the fake side.
-        class_name: Keeps one class of the real images.
+        class_name: Keeps one class of the real images. The default is the run's, if they have it.
         image_size: The size of both sides. The default is a generator's, or else the images' own.
         crop: For the real images. The default is the run's.
         features_path: The feature network's weights, in place of their download.
         save_stats: An `.npz` file for the real side's `mu` and `sigma`.
+        nearest: A `.png` file for the samples that lie closest to real images, each beside its match.
     """
     fake_draw, real_draw = _draws(samples, real_samples, seed)
     stats_file = None if save_stats is None else _statistics_file(save_stats)
@@ -58,17 +68,36 @@ def evaluate(
     config = fake_side.config if isinstance(fake_side, Generated) else None
     if real is not None:
         real_side = open_side(real, class_name=class_name, crop=crop or (config.settings.crop if config else None))
+        if config and class_name is None and isinstance(real_side, Stored) and config.settings.class_name:
+            real_side.likely_source = locate(real, config.settings.class_name)
     elif config is not None:
         real_side = training_data(config, class_name, crop)
     else:
         raise UserError(f"Only a run knows its real images. Give them with {option('data', argument='real')}.")
+    if stats_file is not None:
+        check_is_no_input(
+            stats_file, [side for side in (fake, real) if isinstance(side, str | os.PathLike) and Path(side).is_file()]
+        )
+    sheet = None if nearest is None else _sheet_file(nearest, fake_side, real_side)
     network, size = _prepare([fake_side, real_side], features, features_path, image_size)
+    check_features_fit(network, fake_side.count(fake_draw) + real_side.count(real_draw))
 
     real_features = real_side.features(network, real_draw)
     if stats_file is not None:
         moments = real_features if isinstance(real_features, Statistics) else real_features.statistics
         _label(moments, real_side, features, size).write(stats_file)
-    return score(real_features, fake_side.features(network, fake_draw), features)
+    from_pixels: dict[str, Any] = {}
+    if not isinstance(fake_side, Summarised) and not isinstance(real_side, Summarised):
+        for name, side, draw in [("fake", fake_side, fake_draw), ("real", real_side, real_draw)]:
+            from_pixels[f"{name} pixels"] = np.concatenate(list(side.batches(replace(draw, count=variety.COUNT))))
+        if isinstance(real_side, Stored):
+            matches = match(fake_side.batches(fake_draw), fake_side.count(fake_draw), real_side.data.images)
+            from_pixels["matches"] = matches
+            if sheet is not None:
+                write_nearest(sheet, matches, fake_side.batches(fake_draw), real_side.data)
+    scores = score(real_features, fake_side.features(network, fake_draw), features, from_pixels)
+    scores.step = fake_side.sampler.step if isinstance(fake_side, Generated) else None
+    return scores
 
 
 def _draws(samples: int, real_samples: int | None, seed: int) -> tuple[Draw, Draw]:
@@ -81,8 +110,18 @@ def _draws(samples: int, real_samples: int | None, seed: int) -> tuple[Draw, Dra
 
 def _statistics_file(name: PathLike) -> Path:
     path = Path(name).expanduser()
-    if path.suffix != ".npz" or (path.exists() and not holds_statistics(path)):
+    if path.suffix != ".npz" or (path.exists() and not holds_statistics(path, and_nothing_else=True)):
         raise UserError(f"Statistics cannot be saved as {path}. Give an .npz name that holds nothing else.")
+    return path
+
+
+def _sheet_file(name: PathLike, fake: Side, real: Side) -> Path:
+    path = Path(name).expanduser()
+    if path.suffix.lower() != ".png":
+        raise UserError(f"{option('nearest')} takes a .png file, not {path}.")
+    if isinstance(fake, Summarised) or not isinstance(real, Stored):
+        raise UserError(f"{option('nearest')} needs samples on one side, and real images on the other.")
+    check_is_no_input(path, [real.source.name, fake.path if isinstance(fake, Generated) else fake.source.name])
     return path
 
 
@@ -107,7 +146,7 @@ def _prepare(
     for side in reversed(sides):
         side.prepare(size)
 
-    start_tensorflow()
+    start_keras()
     network = load_network(features, features_path)
     for side in sides:
         if isinstance(side, Summarised):

@@ -1,15 +1,23 @@
 """`export`: a run's generator as files that need none of our code."""
 
+import logging
 import os
-import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tfgan_restart.errors import UserError, option
+from tfgan_restart.inference.findings import Findings
+from tfgan_restart.inference.scored_sets import training_data
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.startup import start_tensorflow
-from tfgan_restart.storage import is_vacant, unused
+from tfgan_restart.startup import start_keras
+from tfgan_restart.storage import atomic_folder, is_vacant, unused
+
+if TYPE_CHECKING:
+    from tfgan_restart.inference.generators import Sampler
 
 KERAS_FILE = "generator.keras"
+
+logger = logging.getLogger(__name__)
 
 
 def export(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, weights: str = "last") -> Path:
@@ -18,7 +26,7 @@ def export(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = Non
     Args:
         run: A run folder.
         out: A new or empty folder. The default is a free name under `saved_models/`.
-        weights: `"last"`, or `"best"` for a run that was monitored.
+        weights: `"last"`, `"best"` for a run that was monitored, or `"before-collapse"`.
     """
     source = Run(run)
     source.read_config()
@@ -26,20 +34,38 @@ def export(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = Non
     if not is_vacant(folder):
         raise UserError(f"{folder} already exists and is not an empty folder. Choose another {option('out')}.")
 
-    start_tensorflow()  # mistakes so far were answered without it
+    start_keras()  # mistakes so far were answered without it
     import keras
+    import tensorflow as tf
 
     from tfgan_restart.inference.generators import Sampler, read_generator
 
-    generator, latent_size = read_generator(source, weights)
-    archive, serve = keras.export.ExportArchive(), Sampler.of(generator, latent_size).serve
+    generator, latent_size, step = read_generator(source, weights)
+    sampler = Sampler.of(generator, latent_size)
+    findings = Findings.read(source, step) or _look_now(source, sampler, step)
+    if findings is None:
+        logger.warning("This generator was not checked for copies, since its training images are not at hand.")
+    if findings and findings.collapsed:
+        logger.warning("Warning: %s", findings.on_collapse())
+    if findings and findings.copies:
+        logger.warning("Warning: %s", findings.on_copies(source, weights=weights))
+    archive, serve = keras.export.ExportArchive(), sampler.serve
     archive.track(generator)
     archive.add_endpoint("serve", serve.python_function, serve.input_signature)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        archive.write_out(scratch, verbose=False)
-        generator.save(Path(scratch, KERAS_FILE))
-        # The graph moves in last, so a folder that has it is complete.
-        for part in sorted(Path(scratch).iterdir(), key=lambda part: part.name == "saved_model.pb"):
-            part.rename(folder / part.name)
+    archive.add_variable_collection("step", [tf.Variable(step, trainable=False, dtype=tf.int64)])
+    with atomic_folder(folder) as draft:
+        archive.write_out(str(draft), verbose=False)
+        generator.save(draft / KERAS_FILE)
     return folder
+
+
+def _look_now(run: Run, sampler: "Sampler", step: int) -> Findings | None:
+    config = run.read_config()
+    try:
+        real = training_data(config, None, None)
+        if not real.source.at_hand:
+            return None
+        real.prepare(config.settings.image_size)
+    except UserError:
+        return None
+    return Findings.of(sampler, step, real.data.images)

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfgan_restart.errors import UserError, brief, option
 from tfgan_restart.models.inputs import BATCH_SIZE, Inputs, draw_inputs
+from tfgan_restart.pretrained.saved_models import load_saved_model
 from tfgan_restart.runs.checkpoints import SAMPLED, load_sampled
 from tfgan_restart.runs.folder import Run, is_saved_model
 from tfgan_restart.runs.stored_networks import read_network
@@ -23,15 +24,16 @@ logger = logging.getLogger(__name__)
 class Sampler:
     serve: Any  # latents=float32 [N, latent] -> {"images": uint8}
     latent_size: int
+    step: int | None = None  # how long it trained, where that is known
 
     @classmethod
-    def of(cls, generator: keras.Model, latent_size: int) -> "Sampler":
+    def of(cls, generator: keras.Model, latent_size: int, step: int | None = None) -> "Sampler":
         @tf.function(input_signature=[tf.TensorSpec((None, latent_size), tf.float32, name="latents")], autograph=False)
         def serve(latents: tf.Tensor) -> dict[str, tf.Tensor]:
             images = tf.cast(Inputs(latents).through(generator, training=False), tf.float32)
             return {"images": tf.cast(tf.round(tf.clip_by_value(127.5 * (images + 1), 0, 255)), tf.uint8)}
 
-        return cls(serve, latent_size)
+        return cls(serve, latent_size, step)
 
     def render(self, batches: Iterable[Inputs]) -> Iterator[np.ndarray]:
         """Batches are padded to one size, because kernels for other sizes round differently."""
@@ -47,20 +49,26 @@ class Sampler:
         return np.concatenate(list(self.batches(count, seed)))
 
 
-def read_generator(run: Run, weights: str) -> tuple[keras.Model, int]:
-    """A run's generator as it is sampled, and its latent size."""
+def read_generator(run: Run, weights: str) -> tuple[keras.Model, int, int]:
+    """A run's generator as it is sampled, its latent size and its step."""
     settings = run.read_config().settings
     checkpoint = load_sampled(run, weights)
+    if not checkpoint.step:
+        raise UserError(
+            f"{run.path} has saved no trained generator: it diverged or was killed before its first checkpoint, or "
+            "has only just begun. Wait for one, or train again."
+        )
     generator = read_network(run, "generator")
     generator.set_weights(checkpoint.state[SAMPLED])
-    logger.info(
+    logger.log(
+        logging.WARNING if weights == "last" and checkpoint.step < settings.steps else logging.INFO,
         "Using the %s generator of %s, from step %d of %d.",
         weights,
         run.path,
         checkpoint.step,
         settings.steps,
     )
-    return generator, settings.latent_size
+    return generator, settings.latent_size, checkpoint.step
 
 
 def open_sampler(path: Path, weights: str = "last") -> Sampler:
@@ -69,14 +77,19 @@ def open_sampler(path: Path, weights: str = "last") -> Sampler:
     if weights != "last":
         raise UserError(f"{path} is a SavedModel, which holds one generator. Leave out {option('weights')}.")
     try:
-        model = tf.saved_model.load(str(path))
+        model = load_saved_model(path)
         signature = model.signatures["serving_default"]
         latent_size = signature.structured_input_signature[1]["latents"].shape[1]
         if signature.structured_outputs["images"].dtype != tf.uint8:
             raise ValueError("its images are not uint8")
+    except UserError:
+        raise
     except Exception as error:  # a SavedModel of another kind can fail in any way
         raise UserError(
             f"{path} is not a SavedModel from latents to images ({brief(error)}). Give one that export wrote."
         ) from error
+    step = int(model.step[0]) if hasattr(model, "step") else None
     # Going through the model keeps it, and so its variables, alive.
-    return Sampler(lambda latents: model.signatures["serving_default"](latents=tf.constant(latents)), latent_size)
+    return Sampler(
+        lambda latents: model.signatures["serving_default"](latents=tf.constant(latents, tf.float32)), latent_size, step
+    )

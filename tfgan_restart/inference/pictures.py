@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
-from tfgan_restart.storage import atomic_write
+from tfgan_restart.storage import OWN_OUTPUT, atomic_write
 
 GRID_COUNT = 64
 
+_FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"
 _GAP = 2
 _SMALLEST_SIDE = 500  # smaller grids are enlarged by a whole factor, since viewers would blur them
 _FRAME_MILLISECONDS = 60
@@ -18,6 +21,11 @@ _FRAME_MILLISECONDS = 60
 
 def picture(image: np.ndarray) -> Image.Image:
     return Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+
+
+def label_font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's, since Pillow's own has little beyond ASCII."""
+    return ImageFont.truetype(str(distribution("matplotlib").locate_file(_FONT)), size)
 
 
 def grid(images: np.ndarray) -> Image.Image:
@@ -34,10 +42,24 @@ def grid(images: np.ndarray) -> Image.Image:
 
 
 def write_grid(path: Path, images: np.ndarray) -> None:
+    write_picture(path, grid(images))
+
+
+def write_picture(path: Path, image: Image.Image) -> None:
+    notes = PngInfo()
+    notes.add_text("Comment", OWN_OUTPUT)
     with atomic_write(path) as file:
-        grid(images).save(file, "PNG")
+        image.save(file, "PNG", pnginfo=notes)
 
 
 def write_animation(path: Path, frames: Sequence[Image.Image]) -> None:
     with atomic_write(path) as file:
-        frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=_FRAME_MILLISECONDS, loop=0)
+        frames[0].save(
+            file,
+            "GIF",
+            save_all=True,
+            append_images=frames[1:],
+            duration=_FRAME_MILLISECONDS,
+            loop=0,
+            comment=OWN_OUTPUT,
+        )

@@ -1,10 +1,11 @@
 """Writing a generator's samples: a grid, an array, an animation or separate files."""
 
+import struct
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 
@@ -14,8 +15,15 @@ from tfgan_restart.errors import UserError, option
 from tfgan_restart.inference.pictures import GRID_COUNT, grid, picture, write_animation, write_grid
 from tfgan_restart.models.inputs import Inputs, draw_inputs
 from tfgan_restart.runs.folder import Run, is_saved_model
-from tfgan_restart.startup import start_tensorflow
-from tfgan_restart.storage import atomic_write, is_vacant, write_pixels_header
+from tfgan_restart.startup import start_keras
+from tfgan_restart.storage import (
+    OWN_OUTPUT,
+    atomic_folder,
+    atomic_write,
+    check_is_no_input,
+    is_vacant,
+    write_pixels_header,
+)
 
 if TYPE_CHECKING:
     from tfgan_restart.inference.generators import Sampler
@@ -42,14 +50,13 @@ def sample(source: Path, out: Path, count: int | None = None, seed: int = 0, wei
         raise UserError(
             f"{out} is not an empty folder, and old files would mix with the new. Choose another {option('out')}."
         )
-    if not is_saved_model(source):
-        Run(source).read_config()
+    check_is_no_input(out, [source] if is_saved_model(source) else [source, Run(source).read_config().settings.data])
 
-    start_tensorflow()  # mistakes so far were answered without it
+    start_keras()  # mistakes so far were answered without it
     from tfgan_restart.inference.generators import open_sampler
 
     sampler = open_sampler(source, weights)
-    (out.parent if kind else out).mkdir(parents=True, exist_ok=True)
+    out.parent.mkdir(parents=True, exist_ok=True)
     if kind == ".png":
         write_grid(out, sampler.draw(count, seed))
     elif kind == ".gif":
@@ -61,8 +68,9 @@ def sample(source: Path, out: Path, count: int | None = None, seed: int = 0, wei
     elif kind == ".npz":
         _write_array(out, _each(sampler, count, seed), count)
     else:
-        for index, image in enumerate(_each(sampler, count, seed)):
-            picture(image).save(out / f"{index:06}.png")
+        with atomic_folder(out) as draft:
+            for index, image in enumerate(_each(sampler, count, seed)):
+                picture(image).save(draft / f"{index:06}.png")
     return count
 
 
@@ -70,16 +78,19 @@ def walk(stops: np.ndarray) -> Iterator[np.ndarray]:
     """A loop through `stops`. On quarter circles every point is standard normal, unlike on straight lines."""
     for here, there in zip(stops, np.roll(stops, -1, axis=0), strict=True):
         for angle in np.linspace(0, np.pi / 2, _FRAMES_PER_LEG, endpoint=False):
-            yield np.cos(angle) * here + np.sin(angle) * there
+            yield (np.cos(angle) * here + np.sin(angle) * there).astype(np.float32)
 
 
 def _write_array(path: Path, images: Iterator[np.ndarray], count: int) -> None:
     """What `numpy.savez` writes, without holding all images in memory."""
-    first = next(images)
+    first, member = next(images), ZipInfo("images.npy")
+    member.extra = (
+        struct.pack("<2sH", b"tr", len(OWN_OUTPUT)) + OWN_OUTPUT
+    )  # readers skip a field that they do not know
     with (
         atomic_write(path) as file,
         ZipFile(file, "w") as archive,
-        archive.open("images.npy", "w", force_zip64=True) as npy,
+        archive.open(member, "w", force_zip64=True) as npy,
     ):
         write_pixels_header(npy, (count, *first.shape))
         npy.writelines(image.tobytes() for image in chain([first], images))

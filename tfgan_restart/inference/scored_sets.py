@@ -1,6 +1,9 @@
 """The two sides of an evaluation: each is a generator, a set of images or saved statistics."""
 
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,20 +16,22 @@ from tfgan_restart.data.batches import batches_of
 from tfgan_restart.data.framing import Framing, Size, format_size
 from tfgan_restart.data.loading import open_images, own_size, usual_crop
 from tfgan_restart.data.locating import SourceLike, locate
-from tfgan_restart.data.source import Source
+from tfgan_restart.data.source import Source, UnknownClass
 from tfgan_restart.errors import UserError, option
 from tfgan_restart.metrics.features import Features, extract, extract_cached
 from tfgan_restart.metrics.statistics import Statistics, holds_statistics
 from tfgan_restart.pretrained.feature_network import FeatureNetwork
 from tfgan_restart.runs.config import Config
-from tfgan_restart.runs.folder import Run, holds_generator
+from tfgan_restart.runs.folder import Run, holds_generator, is_saved_model
 from tfgan_restart.seeding import Purpose, draw_subset
-from tfgan_restart.startup import start_tensorflow
+from tfgan_restart.startup import start_keras
 
 if TYPE_CHECKING:
     from tfgan_restart.inference.generators import Sampler
 
 _LARGEST_SIDE = 299  # no feature network looks closer
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,25 +54,30 @@ class Generated:
 
     @cached_property
     def config(self) -> Config | None:
-        return Run(self.path).read_config() if Run(self.path).exists() else None
+        return Run(self.path).read_config() if not is_saved_model(self.path) else None
 
     @cached_property
     def size(self) -> Size:
-        return self.config.settings.image_size if self.config else self._sampler.draw(1, 0).shape[1:3]
+        return self.config.settings.image_size if self.config else self.sampler.draw(1, 0).shape[1:3]
 
     def prepare(self, size: Size | None) -> None:
         if size != self.size:
             raise UserError(f"{self.path} generates {format_size(self.size)} px, so both sides must have that size.")
-        _ = self._sampler
+        _ = self.sampler
+
+    def count(self, draw: Draw) -> int:
+        return draw.count
 
     def features(self, network: FeatureNetwork, draw: Draw) -> Features:
+        return extract(network, self.batches(draw), draw.count, draw.title)
+
+    def batches(self, draw: Draw) -> Iterator[np.ndarray]:
         # Two generators must not share their noise, or a run would match itself perfectly.
-        batches = self._sampler.batches(draw.count, draw.seed ^ draw.real)
-        return extract(network, batches, draw.count, draw.title)
+        return self.sampler.batches(draw.count, draw.seed ^ draw.real)
 
     @cached_property
-    def _sampler(self) -> "Sampler":
-        start_tensorflow()
+    def sampler(self) -> "Sampler":
+        start_keras()
         from tfgan_restart.inference.generators import open_sampler
 
         return open_sampler(self.path, self.weights)
@@ -78,6 +88,7 @@ class Stored:
     source: Source
     crop: str
     fingerprint: str | None = None  # what the images must still be
+    likely_source: Source | None = None  # the same with a run's class, which these images may not have
 
     @cached_property
     def size(self) -> Size | None:
@@ -89,7 +100,13 @@ class Stored:
         return max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))
 
     def prepare(self, size: Size | None) -> None:
-        data = open_images(self.source, Framing(size or (32, 32), self.crop))  # faults of the data come first
+        framing = Framing(size or (32, 32), self.crop)
+        with suppress(UnknownClass):
+            if self.likely_source is not None:
+                open_images(self.likely_source, framing)
+                self.source = self.likely_source
+                logger.info("Scoring against the run's class, %s.", self.source.class_name)
+        data = open_images(self.source, framing)  # faults of the data come first
         if size is None:
             raise UserError(
                 f"The images in {data.name} differ in size. Give the one to score at with {option('image_size')}."
@@ -100,14 +117,22 @@ class Stored:
             raise UserError(
                 f"{data.name} has changed since the run began. To score against it anyway, give it as {_real()}."
             )
-        self._images = data.images
+        self.data = data
+
+    def count(self, draw: Draw) -> int:
+        return min(draw.count, len(self.data.images))
 
     def features(self, network: FeatureNetwork, draw: Draw) -> Features:
-        purpose = Purpose.REAL_SUBSET if draw.real else Purpose.FAKE_SUBSET
-        subset = draw_subset(draw.seed, draw.count, len(self._images), purpose)
         if draw.real:
-            return extract_cached(network, self._images, subset)
-        return extract(network, batches_of(self._images, subset), len(subset), draw.title)
+            return extract_cached(network, self.data.images, self._subset(draw))
+        return extract(network, self.batches(draw), self.count(draw), draw.title)
+
+    def batches(self, draw: Draw) -> Iterator[np.ndarray]:
+        return batches_of(self.data.images, self._subset(draw))
+
+    def _subset(self, draw: Draw) -> np.ndarray:
+        purpose = Purpose.REAL_SUBSET if draw.real else Purpose.FAKE_SUBSET
+        return draw_subset(draw.seed, draw.count, len(self.data.images), purpose)
 
 
 @dataclass
@@ -124,6 +149,9 @@ class Summarised:
                 f"The statistics are of {format_size(self.size)} px images, and the other side has "
                 f"{format_size(size)}. Save them again at that {option('image_size')}."
             )
+
+    def count(self, draw: Draw) -> int:
+        return 0
 
     def features(self, network: FeatureNetwork, draw: Draw) -> Statistics:
         return self.statistics

@@ -31,5 +31,7 @@ SCORES = Table(
             ".metrics.distances:inception_score", inputs=("fake logits",), label="Inception Score", decimals=2
         ),
         **dict.fromkeys(("precision", "recall", "density", "coverage"), ScorePart(".metrics.neighbours:neighbourhood")),
+        "copies": ScorePart(".metrics.copies:share_of_copies", inputs=("matches",)),
+        "variety": ScorePart(".metrics.variety:variety", inputs=("fake pixels", "real pixels")),
     },
 )

@@ -6,16 +6,21 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from zipfile import BadZipFile
 
 import numpy as np
 
 from tfgan_restart import progress
 from tfgan_restart.data.batches import batches_of
+from tfgan_restart.errors import UserError, option
+from tfgan_restart.hardware import check_memory
 from tfgan_restart.metrics.statistics import Statistics
 from tfgan_restart.pretrained.feature_network import FeatureNetwork
-from tfgan_restart.storage import atomic_write, cache_folder
+from tfgan_restart.startup import true_float32
+from tfgan_restart.storage import atomic_write, cache_folder, writing_to_cache
 
 BATCH_SIZE = 16
+_MOST_LOGITS = 1008
 _CACHE_VERSION = 2  # raise it whenever a network gives other features
 
 logger = logging.getLogger(__name__)
@@ -35,7 +40,7 @@ def extract(network: FeatureNetwork, batches: Iterable[np.ndarray], count: int, 
     """The features of `count` uint8 images. A title asks for a progress bar."""
     outputs: dict[str, np.ndarray] = {}
     done = 0
-    with progress.bar(title, count, "image") as bar:
+    with true_float32(), progress.bar(title, count, "image") as bar:
         for batch in batches:
             for images in batches_of(batch, np.arange(len(batch)), BATCH_SIZE):
                 for key, value in network.function(np.broadcast_to(images, (*images.shape[:3], 3))).items():
@@ -47,18 +52,26 @@ def extract(network: FeatureNetwork, batches: Iterable[np.ndarray], count: int, 
     return Features(outputs["features"], outputs.get("logits"))
 
 
+def check_features_fit(network: FeatureNetwork, count: int) -> None:
+    check_memory(
+        4 * count * (network.size + _MOST_LOGITS), f"The features of {count:,} images", f"Lower {option('samples')}."
+    )
+
+
 def extract_cached(network: FeatureNetwork, images: np.ndarray, indices: np.ndarray) -> Features:
     """The features of the real `images[indices]`, remembered by their pixels and the network."""
     digest = hashlib.sha256(repr((network.name, network.weights_digest, _CACHE_VERSION, images.shape[1:])).encode())
     for batch in batches_of(images, indices):
         digest.update(batch.tobytes())
-    path = cache_folder("features") / f"{digest.hexdigest()[:32]}.npy"
-    with suppress(FileNotFoundError, EOFError, ValueError):  # a missing or damaged entry is made again
-        return Features(np.load(path))
+    path = cache_folder("features") / f"{digest.hexdigest()[:32]}.npz"
+    # A missing entry, or one that fails its zip checksum, is made again.
+    with suppress(OSError, EOFError, ValueError, KeyError, RuntimeError, BadZipFile), np.load(path) as file:
+        if (values := file["values"]).shape == (len(indices), network.size):
+            return Features(values)
     values = extract(network, batches_of(images, indices), len(indices), "Real features").values
     try:
-        with atomic_write(path) as file:
-            np.save(file, values)
-    except OSError as error:  # they may have taken hours, so go on without the cache
-        logger.warning("The real features could not be cached: %s", error)
+        with writing_to_cache(path.parent), atomic_write(path) as file:
+            np.savez(file, values=values)
+    except UserError as error:  # they may have taken hours, so go on without the cache
+        logger.warning("The real features are not kept. %s", error)
     return Features(values)

@@ -70,11 +70,12 @@ class Statistics:
             logger.warning("The statistics do not name their network. The score holds only if it was %s.", name)
 
 
-def holds_statistics(path: Path) -> bool:
+def holds_statistics(path: Path, and_nothing_else: bool = False) -> bool:
     if not (path.is_file() and path.suffix.lower() == ".npz"):
         return False
     try:
         with zipfile.ZipFile(path) as archive:
-            return {"mu.npy", "sigma.npy"} <= set(archive.namelist())
+            keys = {name.removesuffix(".npy") for name in archive.namelist()}
     except zipfile.BadZipFile:
         return False  # reported when it is read as images
+    return {"mu", "sigma"} <= keys and (keys <= Statistics.__annotations__.keys() or not and_nothing_else)

@@ -15,12 +15,12 @@ def classes_in(network: keras.Model) -> dict[str, type]:
 
 
 def copy_of(network: keras.Model, stand_ins: Mapping[type, Any] = {}, policy: str | None = None) -> keras.Model:
-    """A network with the same weights that shares nothing with the original."""
+    """A network with the same weights that shares nothing with the original, and is never in float16."""
 
     def clone(layer: keras.Operation) -> keras.Operation:
         config = layer.get_config()
-        if policy and isinstance(layer, keras.Layer) and "dtype" in config:
-            config["dtype"] = policy
+        if isinstance(layer, keras.Layer) and "dtype" in config and (policy or layer.compute_dtype == "float16"):
+            config["dtype"] = policy or "float32"
         return stand_ins.get(type(layer), type(layer)).from_config(config)
 
     try:

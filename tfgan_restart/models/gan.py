@@ -8,16 +8,18 @@ import numpy as np
 import tensorflow as tf
 
 from tfgan_restart.data.batches import step_indices
-from tfgan_restart.errors import UserError, check_number
-from tfgan_restart.models import augmenting
+from tfgan_restart.data.levels import Levels
+from tfgan_restart.errors import UserError, check_boolean, check_number
+from tfgan_restart.models import augmenting, fitting
 from tfgan_restart.models.averaging import average_decay, calibrate
 from tfgan_restart.models.catalog import LOSSES, augmentations_in
 from tfgan_restart.models.cloning import copy_of
-from tfgan_restart.models.contract import check_pair, latent_size_of
+from tfgan_restart.models.contract import check_can_learn, check_pair, latent_size_of
 from tfgan_restart.models.inputs import Inputs
 from tfgan_restart.models.losses import gradient_penalty, per_image, r1_penalty
 from tfgan_restart.models.shard import Shard
 from tfgan_restart.seeding import MAX_SEED
+from tfgan_restart.startup import start_keras
 
 LOSS_NAMES = ("d_loss", "d_loss_real", "d_loss_fake", "g_loss")
 
@@ -56,6 +58,7 @@ class GAN(keras.Model):
         r1: float = 0.0,
         **kwargs: Any,
     ) -> None:
+        start_keras()
         super().__init__(**kwargs)
         self.generator = generator
         self.discriminator = discriminator
@@ -64,7 +67,7 @@ class GAN(keras.Model):
         self.seed = int(check_number("seed", seed, at_least=0, at_most=MAX_SEED, whole=True))
         self.ema = check_number("ema", ema, at_least=0, below=1)
         self.d_updates = int(check_number("d_updates", d_updates, at_least=1, whole=True))
-        self.augment, self.mirror = ",".join(augmentations_in(augment)) or "none", mirror
+        self.augment, self.mirror = ",".join(augmentations_in(augment)) or "none", check_boolean("mirror", mirror)
         self.augment_lead = check_number("augment_lead", augment_lead, at_least=0, below=1)
         self.r1 = check_number("r1", r1, at_least=0)
         latent_size = latent_size or latent_size_of(generator)
@@ -77,6 +80,7 @@ class GAN(keras.Model):
         adapts = self.augment != "none" and augment_lead > 0
         self.augment_share = self.add_weight((), "zeros", trainable=False, name="augment_share") if adapts else None
         self._means = [keras.metrics.Mean(name=name) for name in LOSS_NAMES]
+        self._levels: Levels | None = None  # of the data that `fit` was given
         self.built = True
 
     def _new_average(self, weight: keras.Variable) -> keras.Variable:
@@ -89,9 +93,16 @@ class GAN(keras.Model):
         if g_optimizer is d_optimizer and not isinstance(g_optimizer, str):
             raise UserError("`g_optimizer` and `d_optimizer` must be two objects, since each keeps its own state.")
         super().compile(**{"optimizer": None, "jit_compile": False} | kwargs)
+        in_float16 = any(layer.compute_dtype == "float16" for layer in self._flatten_layers())
+
+        def ready(identifier: Any) -> keras.Optimizer:
+            optimizer = keras.optimizers.get(identifier)
+            scales = isinstance(optimizer, keras.optimizers.LossScaleOptimizer) or optimizer.loss_scale_factor
+            wanted = in_float16 and kwargs.get("auto_scale_loss", True)
+            return keras.optimizers.LossScaleOptimizer(optimizer) if wanted and not scales else optimizer
+
         with self.distribute_strategy.scope():
-            self.g_optimizer = keras.optimizers.get(g_optimizer)
-            self.d_optimizer = keras.optimizers.get(d_optimizer)
+            self.g_optimizer, self.d_optimizer = ready(g_optimizer), ready(d_optimizer)
             self.g_optimizer.build(self.generator.trainable_weights)
             self.d_optimizer.build(self.discriminator.trainable_weights)
 
@@ -161,30 +172,29 @@ class GAN(keras.Model):
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         images, _, _ = keras.utils.unpack_x_y_sample_weight(data)
-        losses = self.play(images)
+        losses = self.play(images if self._levels is None else fitting.in_unit_range(images, self._levels))
         for mean in self._means:
             mean.update_state(losses[mean.name] * self.distribute_strategy.num_replicas_in_sync)
-        return {mean.name: mean.result() for mean in self._means}
+        logs = {mean.name: mean.result() for mean in self._means}
+        return logs | {"loss": logs["d_loss"] + logs["g_loss"]}  # the name that TerminateOnNaN watches
 
     def fit(self, x: Any, *, batch_size: int | None = None, **kwargs: Any) -> keras.callbacks.History:
         """Train on an array of images, in the order that the seed fixes, or on a data set of batches."""
-        if not (isinstance(x, np.ndarray) or tf.is_tensor(x)):
-            return super().fit(x, batch_size=batch_size, **kwargs)
-        images, size = np.asarray(x), batch_size or 64
-        if images.shape[1:] != tuple(self.image_shape) or not len(images):
-            raise UserError(f"The generator gives images of {self.image_shape}, but the array is {images.shape}.")
-        if images.dtype != np.uint8 and not np.abs(images).max() <= 1.001:
-            raise UserError(f"Images must be uint8, or float in [-1, 1]. These reach {np.abs(images).max()}.")
-
-        def gather(step: np.int64) -> np.ndarray:
-            return images[step_indices(self.seed, int(step), len(images), size, self.d_updates)]
-
-        shape = (size, self.d_updates, *self.image_shape)
-        batches = tf.data.Dataset.counter(int(self.step.numpy())).map(
-            lambda step: tf.ensure_shape(tf.numpy_function(gather, [step], images.dtype), shape)
-        )
-        defaults = {"steps_per_epoch": math.ceil(len(images) / (size * self.d_updates)), "shuffle": False}
-        return super().fit(batches, **defaults | kwargs)
+        fitting.check_options(kwargs)
+        check_can_learn(self.generator, self.discriminator, self.latent_size)
+        if isinstance(x, np.ndarray) or tf.is_tensor(x):
+            images, size = np.asarray(x), batch_size or 64
+            levels = fitting.checked_levels(images, tuple(self.image_shape))
+            x = fitting.by_step(
+                lambda step: images[step_indices(self.seed, step, len(images), size, self.d_updates)], self.step
+            )
+            kwargs = {"steps_per_epoch": math.ceil(len(images) / (size * self.d_updates)), "shuffle": False} | kwargs
+        else:
+            images, x = fitting.first_images(x, self.distribute_strategy)
+            levels = fitting.checked_levels(images, tuple(self.image_shape))
+        if levels != self._levels:
+            self._levels, self.train_function = levels, None  # they are traced into it
+        return super().fit(x, **kwargs)
 
     def averaged_generator(self, into: keras.Model | None = None) -> keras.Model:
         """The generator to sample and keep: averaged weights, with batch-norm statistics that fit them.
@@ -224,7 +234,7 @@ class GAN(keras.Model):
         return {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in names}
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
-        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.compile(**keras.saving.deserialize_keras_object(config), auto_scale_loss=False)  # as they were saved
 
 
 def _tape_for(network: keras.Model) -> tf.GradientTape:

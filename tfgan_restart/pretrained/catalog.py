@@ -16,9 +16,10 @@ class NetworkPart(Part):
 NETWORKS = Table(
     "features",
     {
-        "inception-2015": NetworkPart(".pretrained.inception_2015:load"),
         "inception-v3": NetworkPart(".pretrained.inception_v3:load"),
+        "inception-2015": NetworkPart(".pretrained.inception_2015:load"),
+        "dinov2": NetworkPart(".pretrained.dinov2:load", distance="FD-DINOv2", kernel_distance="KD-DINOv2"),
         "quick": NetworkPart(".pretrained.inception_v3:load_quick", distance="quick-FID", kernel_distance="quick-KID"),
     },
 )
-DEFAULT_NETWORK = "inception-2015"
+DEFAULT_NETWORK = "inception-v3"

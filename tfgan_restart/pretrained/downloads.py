@@ -1,5 +1,6 @@
 """Weights from Hugging Face, at a pinned revision and checked against their digest."""
 
+import errno
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from tfgan_restart.errors import UserError, brief, option
-from tfgan_restart.storage import file_digest
+from tfgan_restart.storage import NO_ROOM, file_digest
 
 _FILE = "model.safetensors"
 TIMEOUT_SECONDS = 5
+# What most pretrained networks subtract from, and divide into, colours in [0, 1].
+IMAGENET_MEAN, IMAGENET_STD = np.array([(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)], np.float32)
 
 Weights = dict[str, np.ndarray]
 
@@ -28,7 +31,9 @@ class Pinned:
         if path.is_dir():
             path /= _FILE
         if not path.is_file() or file_digest(path) != self.digest:
-            raise UserError(f"{path} does not hold the {self.title} weights. Give {self._where}.")
+            raise UserError(
+                f"{path} does not hold the {self.title} weights. Give {self._where}, or delete a damaged download."
+            )
         return load_file(path)
 
     def download(self) -> Path:
@@ -41,6 +46,11 @@ class Pinned:
             huggingface_hub.get_hf_file_metadata(url, timeout=TIMEOUT_SECONDS)
             return Path(huggingface_hub.hf_hub_download(self.repository, _FILE, revision=self.revision))
         except Exception as error:  # the hub passes on the errors of whichever HTTP client it uses
+            if getattr(error, "errno", None) in (*NO_ROOM, errno.EACCES):
+                cache = huggingface_hub.constants.HF_HUB_CACHE
+                raise UserError(
+                    f"{cache} cannot be written ({brief(error)}). Set HF_HOME to another folder."
+                ) from error
             raise UserError(
                 f"The {self.title} weights could not be downloaded ({brief(error)}). Try again when online, or "
                 f"give {option('features_path')} a copy of {self._where}."

@@ -1,5 +1,6 @@
 """TF-GAN's Inception: the graph of December 2015, which published FIDs use."""
 
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import tensorflow as tf
 from tfgan_restart.errors import UserError, brief, option
 from tfgan_restart.pretrained.downloads import TIMEOUT_SECONDS
 from tfgan_restart.pretrained.feature_network import FeatureNetwork
-from tfgan_restart.storage import cache_folder, file_digest
+from tfgan_restart.pretrained.saved_models import load_saved_model
+from tfgan_restart.storage import cache_folder, file_digest, writing_to_cache
 
 URL = "https://tfhub.dev/tensorflow/tfgan/eval/inception/1?tf-hub-format=compressed"
 _KAGGLE_NAME = "tensorflow/inception/tensorFlow1/tfgan-eval-inception/1"
@@ -29,10 +31,12 @@ def load(folder: Path | None) -> FeatureNetwork:
         }
 
     try:
-        model = tf.saved_model.load(str(folder))
+        model = load_saved_model(folder)
         sizes = {key: value.shape[1] for key, value in function(np.zeros((1, 32, 32, 3), np.uint8)).items()}
         if sizes != _SIZES:
             raise ValueError(f"it gives {sizes}")
+    except UserError:
+        raise
     except Exception as error:  # a SavedModel of another kind can fail in any way
         raise UserError(
             f"{folder} is not TF-GAN's Inception ({brief(error)}). Give the unpacked SavedModel of Kaggle's "
@@ -46,16 +50,20 @@ def _download() -> Path:
     cache = cache_folder("networks")
     archive = cache / "inception-2015.tar.gz"
     pooch.get_logger().setLevel("WARNING")
+    if (cache / "inception-2015/saved_model.pb").is_file():  # pooch would need to write, even so
+        return cache / "inception-2015"
     try:
-        pooch.retrieve(
-            URL,
-            known_hash=None,
-            fname=archive.name,
-            path=cache,
-            processor=pooch.Untar(extract_dir="inception-2015"),
-            downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS),
-        )
+        with writing_to_cache(cache):
+            pooch.retrieve(
+                URL,
+                known_hash=None,
+                fname=archive.name,
+                path=cache,
+                processor=pooch.Untar(extract_dir="inception-2015"),
+                downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS),
+            )
     except (OSError, EOFError, tarfile.TarError) as error:
+        shutil.rmtree(cache / "inception-2015", ignore_errors=True)
         archive.unlink(missing_ok=True)  # it may be a hotel's login page
         raise UserError(
             f"inception-2015 could not be downloaded ({brief(error)}). Try again when online, give "

@@ -36,15 +36,11 @@ class Checkpoint:
 def save_last(run: Run, checkpoint: Checkpoint) -> None:
     """Keep this one and the one before. Any later one is a damaged file that the run fell back from."""
     path = run.checkpoints / f"step-{checkpoint.step:010}.npz"
-    _write(path, checkpoint)
+    save(path, checkpoint)
     paths = _newest_first(run)
     position = paths.index(path)
     for old in paths[:position] + paths[position + 2 :]:
         old.unlink()
-
-
-def save_best(run: Run, checkpoint: Checkpoint) -> None:
-    _write(run.best_file, checkpoint)
 
 
 def load_last(run: Run, parts: Collection[str] | None = None) -> Checkpoint:
@@ -64,27 +60,25 @@ def load_last(run: Run, parts: Collection[str] | None = None) -> Checkpoint:
     raise UserError(f"{run.path} has no readable checkpoint. Restore its checkpoints folder, or train again.")
 
 
-def load_best(run: Run) -> Checkpoint:
-    path = run.best_file
+def load_sampled(run: Run, weights: str) -> Checkpoint:
+    if check_choice("weights", weights, WEIGHTS) == "last":
+        return load_last(run, [SAMPLED])
+    path, why = (
+        (run.best_file, "has not been monitored") if weights == "best" else (run.before_collapse_file, "kept none")
+    )
     if not path.exists():
-        raise UserError(
-            f"{run.path} has no best generator, since it has not been monitored. Use {option('weights', 'last')}."
-        )
+        raise UserError(f"{run.path} has no {weights} generator, since it {why}. Use {option('weights', 'last')}.")
     try:
         return _read(path, None)
     except _DAMAGE as error:
         raise UserError(f"{path} is damaged ({brief(error)}). Use {option('weights', 'last')}.") from error
 
 
-def load_sampled(run: Run, weights: str) -> Checkpoint:
-    return load_best(run) if check_choice("weights", weights, WEIGHTS) == "best" else load_last(run, [SAMPLED])
-
-
 def _newest_first(run: Run) -> list[Path]:
     return sorted(run.checkpoints.glob(f"step-{'[0-9]' * 10}.npz"), reverse=True)
 
 
-def _write(path: Path, checkpoint: Checkpoint) -> None:
+def save(path: Path, checkpoint: Checkpoint) -> None:
     entries = {
         "step": np.int64(checkpoint.step),
         "seconds": np.float64(checkpoint.seconds),

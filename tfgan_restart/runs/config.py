@@ -2,13 +2,14 @@
 
 import os
 import platform
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import tomli_w
 
-from tfgan_restart.errors import UserError
+from tfgan_restart.errors import UserError, option
 from tfgan_restart.settings.choosing import LENGTHS, from_arguments, over_file, read_toml
 from tfgan_restart.settings.defaults import usual_sample_every
 from tfgan_restart.settings.schema import Keys, Settings, validated
@@ -28,6 +29,7 @@ class Config:
     settings: Settings
     data_fingerprint: str
     image_count: int
+    own_networks: list[str] = field(default_factory=list)  # the roles that no built-in model filled
     # For each setting that followed from the run's length, what it came to (`got`), and any share `asked` for.
     from_length: dict[str, Keys] = field(default_factory=dict)
 
@@ -46,7 +48,7 @@ class Config:
             tomli_w.dump(table, file)
 
 
-def chosen_settings(file: str | os.PathLike[str] | None, arguments: Keys) -> Keys:
+def chosen_settings(file: str | os.PathLike[str] | None, arguments: Keys, own: Collection[str] = ()) -> Keys:
     """Only what the user set, validated. Arguments win over the file, which can be a run's own."""
     chosen = from_arguments(arguments)
     if file is None:
@@ -55,6 +57,14 @@ def chosen_settings(file: str | os.PathLike[str] | None, arguments: Keys) -> Key
     keys = read_toml(path)
     if "format_version" in keys:
         keys, record = _upgraded(path, keys)
+        if (missing := [role for role in record.get("own_networks", ()) if role not in own]) and not chosen.keys() & {
+            "model",
+            "init_from",
+        }:
+            raise UserError(
+                f"{path} is of a run with its own {' and '.join(missing)}, which the file does not hold. Pass them to "
+                f"train in Python, or choose a {option('model')}."
+            )
         if any(chosen[key] != keys.get(key) for key in chosen.keys() & LENGTHS):
             keys |= {
                 key: how.get("asked")

@@ -1,6 +1,7 @@
 """The run folder: its files, and the lock that keeps it to one writer."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,10 +9,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from tfgan_restart.errors import UserError, command, existing, on_command_line, option
+from tfgan_restart.hardware import cluster_role
 from tfgan_restart.runs.config import Config
 from tfgan_restart.storage import NOT_DATA_MARKER, PARTIAL_SUFFIX, is_vacant
 
-WEIGHTS = ("last", "best")
+WEIGHTS = ("last", "best", "before-collapse")
 
 
 class Run:
@@ -25,6 +27,9 @@ class Run:
         self.samples = self.path / "samples"
         self.checkpoints = self.path / "checkpoints"
         self.best_file = self.checkpoints / "best.npz"
+        self.before_collapse_file = self.checkpoints / "before-collapse.npz"
+        self.verdict_file = self.path / "verdict.txt"
+        self.findings_file = self.path / "verdict.json"
         self.events = self.path / "tensorboard"
 
     def network_file(self, role: str) -> Path:
@@ -34,6 +39,7 @@ class Run:
         return self.samples / f"step-{step:07}.png"
 
     def resume_command(self, **options: object) -> str:
+        options |= {"trusted_network": True} if cluster_role() else {}
         if on_command_line.get():
             return command("train", resume=self.path, **options)
         return command("train", self.path, resume=True, **options)
@@ -45,6 +51,11 @@ class Run:
         existing(self.path)
         if self._never_started():
             raise UserError(f"{self.path} was stopped before it began. Give the first train command again.")
+        if not self.exists() and self._has_trained():
+            raise UserError(
+                f"{self.path} has lost its config.toml. Its checkpoints are intact, so restore that file from a copy, "
+                "or take the one that the same command writes in another folder."
+            )
         if not self.exists():
             raise UserError(f"{self.path} is not a run. Give a folder that train wrote.")
         return Config.read(self.config_file)
@@ -76,13 +87,26 @@ class Run:
             lock.release()
 
     def _never_started(self) -> bool:
-        return (self.path / NOT_DATA_MARKER).exists() and not self.exists() and not self.metrics_file.exists()
+        begun = self.checkpoints.is_dir() or [entry.name for entry in self.path.glob("[!.]*")] in ([], ["samples"])
+        return (self.path / NOT_DATA_MARKER).exists() and begun and not (self.exists() or self._has_trained())
+
+    def _has_trained(self) -> bool:
+        return self.metrics_file.exists() or any(
+            re.search("[1-9]|best", file.name) for file in self.checkpoints.glob("*.npz")
+        )
 
 
 def is_saved_model(path: Path) -> bool:
-    return (path / "saved_model.pb").is_file()
+    """A run stays a run, whatever was copied into it."""
+    return (path / "saved_model.pb").is_file() and not _is_run(path)
+
+
+def _is_run(path: Path) -> bool:
+    return Run(path).exists() and Run(path).network_file("generator").exists()
 
 
 def holds_generator(path: Path) -> bool:
     """Whether `path` is a SavedModel or a run, rather than a folder of images."""
-    return is_saved_model(path) or (Run(path).exists() and Run(path).network_file("generator").exists())
+    return (
+        is_saved_model(path) or _is_run(path) or (Run(path).checkpoints.is_dir() and (path / NOT_DATA_MARKER).exists())
+    )

@@ -1,27 +1,35 @@
 """`metrics.csv`, with one row for each step, and the same numbers for TensorBoard."""
 
 import csv
+import errno
+import io
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
+from tfgan_restart.errors import UserError, brief
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.storage import write_csv
 
 SCORE = "quick_fid"
 
 _EVENT_EVERY = 50
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+([eE][-+]?\d+)?")
 
 
 class MetricsLog:
     def __init__(self, run: Run, columns: Sequence[str], step: int) -> None:
         """Opens the log for the rows after `step`."""
-        self._columns = ["step", "seconds", *columns]
-        _cut_after(run.metrics_file, step, self._columns)
+        ours = ["step", "seconds", *columns]
+        theirs, rows = read_rows(run.metrics_file) if run.metrics_file.exists() else ([], [])
+        self._columns = ours + [name for name in theirs if name not in ours]
+        # A killed run wrote rows after its checkpoint.
+        write_csv(run.metrics_file, self._columns, (row for row in rows if int(row["step"]) <= step))
         self._file = run.metrics_file.open("a", buffering=1)
         self._events = tf.summary.create_file_writer(str(run.events))
         self._window: list[Mapping[str, float]] = []
@@ -33,11 +41,16 @@ class MetricsLog:
         if step % _EVENT_EVERY == 0 or SCORE in row:
             self._write_events(step)
 
+    def add_picture(self, step: int, pixels: np.ndarray) -> None:
+        with _as_os_error(), self._events.as_default(step):
+            tf.summary.image("samples", pixels[None])
+
     def sync(self, step: int) -> None:
         """A checkpoint must never be ahead of the rows on disk."""
         os.fsync(self._file.fileno())
         self._write_events(step)
-        self._events.flush()
+        with _as_os_error():
+            self._events.flush()
 
     def close(self) -> None:
         # Whatever matters was synced. On a full disk, closing fails too and would hide the first error.
@@ -48,23 +61,48 @@ class MetricsLog:
 
     def _write_events(self, step: int) -> None:
         """The means since the last event."""
-        with self._events.as_default(step):
+        with _as_os_error(), self._events.as_default(step):
             for name in self._window[-1] if self._window else ():
                 tf.summary.scalar(name, np.mean([row[name] for row in self._window if name in row]))
         self._window.clear()
 
 
-def _cut_after(path: Path, step: int, columns: Sequence[str]) -> None:
-    """Drop the rows that a killed run wrote after its checkpoint, and make room for a column that is new."""
-    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-    rows = csv.DictReader(line for line in lines if line.endswith("\n"))
-    write_csv(path, columns, (row for row in rows if int(row["step"]) <= step))
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise OSError(
+            errno.ENOSPC if isinstance(error, tf.errors.ResourceExhaustedError) else errno.EIO, brief(error)
+        ) from error
+
+
+def read_rows(path: Path) -> tuple[list[str], list[dict[str, str]]]:
+    """The columns and the rows in order of step, also after a spreadsheet has saved them."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        heading = text.partition("\n")[0]
+        delimiter = csv.Sniffer().sniff(heading, ",;\t").delimiter if text else ","
+        names, *lines = list(csv.reader(io.StringIO(text), delimiter=delimiter)) or [[]]
+        if lines and not text.endswith("\n") and len(lines[-1]) < len(names):  # cut short by a kill
+            lines.pop()
+        rows = [dict(zip(names, line, strict=False)) for line in lines if any(line)]
+        for row in rows:
+            row |= {name: cell.replace(",", ".") for name, cell in row.items() if _DECIMAL_COMMA.fullmatch(cell)}
+            row["step"] = str(int(row["step"].removesuffix(".0")))
+    except (ValueError, KeyError, csv.Error) as error:
+        raise UserError(
+            f"{path} was changed and cannot be read ({brief(error)}). Save it as CSV in UTF-8, with its heading first "
+            "and a step in each row, or move it away."
+        ) from error
+    return names, sorted(rows, key=lambda row: int(row["step"]))
 
 
 def read_metrics(path: Path) -> dict[str, np.ndarray]:
-    """The columns by name, with NaN for a step that was not scored."""
-    with path.open(newline="") as file:
-        rows = csv.reader(file)
-        names = next(rows)
-        table = np.fromiter((float(cell or "nan") for row in rows for cell in row), float)
-    return dict(zip(names, table.reshape(-1, len(names)).T, strict=True))
+    """The columns of numbers by name, with NaN for an empty cell."""
+    names, rows = read_rows(path)
+    columns = {}
+    for name in names:
+        with suppress(ValueError):  # someone's notes
+            columns[name] = np.array([float(row.get(name) or "nan") for row in rows])
+    return columns

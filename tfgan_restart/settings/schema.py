@@ -97,7 +97,7 @@ class Settings(_Strict):
         "face suits aligned CelebA.", Tag.IMAGES | Tag.INHERITED, usual="center; face for celeb_a"
     )
 
-    model: Annotated[str, OneOf(MODELS)] = _model("The pair of networks.", _SHAPE)
+    model: Annotated[str, OneOf(MODELS)] | None = _model("The pair of networks.", _SHAPE, default=None)
     width: int = _model("Channels at the finest level.", _SHAPE, ge=1, le=1024, usual="64; less for digits")
     latent_size: int = _model("Length of the noise vector.", _SHAPE, ge=1, le=65536)
     loss: Annotated[str, OneOf(LOSSES)] = _model("wasserstein adds the gradient penalty.", Tag.INHERITED | Tag.COST)

@@ -7,8 +7,9 @@ from filelock import FileLock
 
 from tfgan_restart.errors import UserError
 from tfgan_restart.hardware import cluster_role
+from tfgan_restart.metrics.features import check_features_fit
 from tfgan_restart.pretrained.feature_network import load_network
-from tfgan_restart.startup import start_tensorflow
+from tfgan_restart.startup import start_keras
 from tfgan_restart.studies import jobs, tables, worker
 from tfgan_restart.studies.records import StudyFolder, defaults_of
 from tfgan_restart.studies.report import write_report
@@ -29,8 +30,8 @@ class Comparison:
     def left(self) -> list[Trial]:
         return [trial for trial in self.own if not self.folder.read(trial).is_final]
 
-    def run(self) -> None:
-        self.folder.create()
+    def run(self, file: Path | None) -> None:
+        self.folder.create(file)
         jobs.run_all(self.left(), self.folder, list(self.shares))
 
     def report(self, title: str) -> list[Arm]:
@@ -53,7 +54,8 @@ def prepare(study: Study, out: Path, job_count: int, shard: tuple[int, int], oth
     gpu_count = _leave_gpus_to_jobs()
     if other_data:
         study = fitted_to_data(study)
-    trials, shares = plan_trials(study, defaults), jobs.shares(job_count, gpu_count)
+    trials = list(map(folder.under_its_first_name, plan_trials(study, defaults)))
+    shares = jobs.shares(job_count, gpu_count)
     number, count = shard
     comparison = Comparison(study, folder, trials, trials[number - 1 :: count], shares)
     left = [trial.settings for trial in comparison.left()]
@@ -63,13 +65,13 @@ def prepare(study: Study, out: Path, job_count: int, shard: tuple[int, int], oth
     needed = [study.evaluate] * bool(left) + [
         Scoring.of_monitor(settings) for settings in left if settings.monitor_every
     ]
-    for features, path in {(scoring.features, scoring.features_path) for scoring in needed}:
-        load_network(features, path)
+    for features, path in {(name, how.arguments(name)["features_path"]) for how in needed for name in how.features}:
+        check_features_fit(load_network(features, path), study.evaluate.samples)
     return comparison
 
 
 def _leave_gpus_to_jobs() -> int:
-    start_tensorflow()
+    start_keras()
     import tensorflow as tf
 
     if gpus := tf.config.list_physical_devices("GPU"):

@@ -10,8 +10,8 @@ import numpy as np
 
 from tfgan_restart.metrics.features import BATCH_SIZE, extract
 from tfgan_restart.pretrained.feature_network import load_network
-from tfgan_restart.settings.schema import Settings, Tag
-from tfgan_restart.startup import start_tensorflow
+from tfgan_restart.settings.schema import Keys, Settings, Tag
+from tfgan_restart.startup import start_keras
 from tfgan_restart.studies.jobs import PROCESSES
 from tfgan_restart.studies.study import Scoring
 from tfgan_restart.studies.trials import Trial
@@ -35,7 +35,9 @@ def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) ->
             scores.append((Scoring.of_monitor(settings), math.ceil(settings.steps / every)))
         training = settings.steps * pace(repr(settings.as_keys(only=Tag.COST)), _seconds_per_step, settings)
         return training + sum(
-            count * how.samples * pace(how.features, _seconds_per_image, how, settings) for how, count in scores
+            count * how.samples * pace(name, _seconds_per_image, how.arguments(name), settings)
+            for how, count in scores
+            for name in how.features
         )
 
     return {trial.name: seconds(trial.settings) for trial in trials}
@@ -43,7 +45,7 @@ def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) ->
 
 def _seconds_per_step(settings: Settings, share: Share) -> float:
     settings = share.take(settings)
-    start_tensorflow()
+    start_keras()
     from tfgan_restart.training.devices import open_devices
     from tfgan_restart.training.first_networks import first_networks
     from tfgan_restart.training.step import Stepper
@@ -54,10 +56,10 @@ def _seconds_per_step(settings: Settings, share: Share) -> float:
     return Stepper(devices.settings, devices, networks, images).pace()
 
 
-def _seconds_per_image(scoring: Scoring, settings: Settings, share: Share) -> float:
+def _seconds_per_image(scoring: Keys, settings: Settings, share: Share) -> float:
     share.take(settings)
-    start_tensorflow()
-    network = load_network(scoring.features, scoring.features_path)
+    start_keras()
+    network = load_network(scoring["features"], scoring["features_path"])
     for _ in range(2):  # the first round compiles
         start = time.perf_counter()
         extract(network, [np.zeros((BATCH_SIZE, 32, 32, 3), np.uint8)], BATCH_SIZE)

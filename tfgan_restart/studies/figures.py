@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from tfgan_restart.studies.study import Study
+from tfgan_restart.studies.trials import shown
 from tfgan_restart.studies.verdicts import Arm, statuses
 
 _WIDTH = 10
@@ -87,9 +88,9 @@ def heat_map(study: Study, arms: Sequence[Arm]) -> Figure:
         axes = figure.add_subplot(rows, columns, number, title=arm.name, xlabel=across, ylabel=", ".join(down))
         axes.imshow(np.reshape(means, (height, width)), cmap="YlOrRd", norm=scale, aspect="auto", alpha=0.7)
         values = study.axes(arm.name)
-        axes.set_xticks(range(width), list(map(str, values[across])))
+        axes.set_xticks(range(width), [shown(across, value) for value in values[across]])
         points = itertools.product(*(values[key] for key in down))
-        axes.set_yticks(range(height), [", ".join(map(str, point)) for point in points])
+        axes.set_yticks(range(height), [", ".join(map(shown, down, point)) for point in points])
         for position, label in enumerate(labels):
             axes.text(position % width, position // width, label, ha="center", va="center", fontsize=8)
     return figure

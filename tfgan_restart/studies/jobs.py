@@ -38,14 +38,15 @@ def shares(jobs: int, gpu_count: int) -> list[Share]:
 def run_all(trials: Sequence[Trial], folder: StudyFolder, free: list[Share]) -> None:
     waiting = deque(trials)
     running: dict[int, tuple[BaseProcess, Trial, Share]] = {}
+    lifeline, our_end = PROCESSES.Pipe(duplex=False)
     with StopRequest() as stop, progress.bar("Study" if trials else None, len(trials), "run") as bar:
         try:
             while (waiting or running) and stop.signal is None:
                 while waiting and free:
                     trial, share = waiting.popleft(), free.pop()
                     if folder.read(trial).status == FAILED:
-                        folder.forget(trial)
-                    started = PROCESSES.Process(target=carry_out, args=(trial, folder, share))
+                        folder.forget_failure(trial)
+                    started = PROCESSES.Process(target=carry_out, args=(trial, folder, share, lifeline))
                     started.start()
                     running[started.sentinel] = started, trial, share
                 ended = wait(list(running), timeout=0.5)
@@ -56,8 +57,7 @@ def run_all(trials: Sequence[Trial], folder: StudyFolder, free: list[Share]) -> 
                     free.append(share)
                     bar.update()
         finally:
-            for process, _, _ in running.values():
-                process.terminate()  # a run that is training saves first
+            our_end.close()  # a run that is training saves first
             for process, _, _ in running.values():
                 process.join()
     if waiting or running:
@@ -70,6 +70,7 @@ def _note_end(trial: Trial, folder: StudyFolder, exit_code: int | None) -> None:
         record = Record(FAILED, f"Its process was stopped (exit code {exit_code}), perhaps for lack of memory.")
         folder.write(trial, record)
     if record.status == FINISHED:
-        logger.info("%s: %s %.2f", trial, folder.scoring.score_name, record.scores["fid"])
+        note = ", collapsed" if record.scores.get("collapsed") else ""
+        logger.info("%s: %s %.2f%s", trial, folder.scoring.score_name, record.scores["fid"], note)
     else:
         logger.warning("%s: %s. %s", trial, record.status, record.message)

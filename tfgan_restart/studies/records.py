@@ -1,7 +1,9 @@
 """A study's folder, and the record of how each run ended."""
 
+import filecmp
 import json
-from dataclasses import asdict, dataclass, field
+import os
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,12 @@ from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.choosing import read_toml
 from tfgan_restart.settings.defaults import DEFAULTS
 from tfgan_restart.settings.schema import Keys
-from tfgan_restart.storage import NOT_DATA_MARKER, atomic_write, is_vacant
+from tfgan_restart.storage import NOT_DATA_MARKER, atomic_write, is_vacant, numbered
 from tfgan_restart.studies.study import Scoring
 from tfgan_restart.studies.trials import Trial, digest
 
 FINISHED, DIVERGED, FAILED, PENDING = "finished", "diverged", "failed", "pending"
+_MARKER = ".study"  # holds the path of the study's file
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Record:
     seconds: float | None = None
     means: dict[str, float] = field(default_factory=dict)  # of each column of `metrics.csv`
     curves: dict[str, list[list[float]]] = field(default_factory=dict)  # steps and values, thinned
+    others: dict[str, dict[str, Any]] = field(default_factory=dict)  # the scores in each further network
 
     @property
     def is_final(self) -> bool:
@@ -62,35 +66,78 @@ class StudyFolder:
         if not (is_vacant(self.path) or self._marker.exists()):
             raise UserError(f"{self.path} already exists and is not a study's folder. Choose another {option('out')}.")
 
-    def create(self) -> None:
+    def create(self, file: Path | None) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         self._marker.touch()  # first, since another shard may be looking
+        if file is not None:
+            with atomic_write(self._marker) as marker:
+                marker.write(os.fsencode(file.resolve()))
         (self.path / NOT_DATA_MARKER).touch()
         if not _defaults_file(self.path).exists():
             defaults = defaults_of(self.path)
-            with atomic_write(_defaults_file(self.path)) as file:
-                tomli_w.dump(defaults, file)
+            with atomic_write(_defaults_file(self.path)) as copy:
+                tomli_w.dump(defaults, copy)
         for name in ("records", "logs"):
             (self.path / name).mkdir(exist_ok=True)
 
     def read(self, trial: Trial) -> Record:
-        path = self._record_file(trial)
-        return Record(**json.loads(path.read_bytes())) if path.exists() else Record()
+        """A finished run is pending until every network has scored it."""
+        first, *rest = records = [self.read_one(trial, network) for network in self.scoring.features]
+        if unfinished := [record for record in records if record.status != FINISHED]:
+            return unfinished[0]
+        return replace(first, others={record.scores["features"]: record.scores for record in rest})
+
+    def read_one(self, trial: Trial, network: str) -> Record:
+        path = self._record_file(trial, network)
+        try:
+            return Record(**json.loads(path.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):  # a damaged one is made again from its run
+            return Record()
+
+    def under_its_first_name(self, trial: Trial) -> Trial:
+        """Format version 1 left a parent's weights out of the name. Such a run counts if they are older than it."""
+        plain = replace(trial, parent_digest=None)
+        if trial.settings.init_from and (begun := self.run(plain).network_file("generator")).exists():
+            saved = max(file.stat().st_mtime for file in Run(trial.settings.init_from).checkpoints.glob("step-*"))
+            return plain if saved <= begun.stat().st_mtime else trial
+        return trial
+
+    def unscored(self, trial: Trial) -> list[str]:
+        return [network for network in self.scoring.features if self.read_one(trial, network).status != FINISHED]
 
     def write(self, trial: Trial, record: Record) -> None:
-        with atomic_write(self._record_file(trial)) as file:
-            file.write(json.dumps(asdict(record)).encode())
+        """For the first network that has not scored the run."""
+        for network in self.unscored(trial)[:1]:
+            with atomic_write(self._record_file(trial, network)) as file:
+                file.write(json.dumps(asdict(record)).encode())
 
-    def forget(self, trial: Trial) -> None:
-        self._record_file(trial).unlink(missing_ok=True)
+    def forget_failure(self, trial: Trial) -> None:
+        for network in self.unscored(trial):
+            self._record_file(trial, network).unlink(missing_ok=True)
 
     @property
     def _marker(self) -> Path:
-        return self.path / ".study"
+        return self.path / _MARKER
 
-    def _record_file(self, trial: Trial) -> Path:
-        scoring = digest(self.scoring.model_dump(exclude={"features_path"}))
+    def _record_file(self, trial: Trial, network: str) -> Path:
+        scoring = digest(self.scoring.model_dump(exclude={"features_path"}) | {"features": network})
         return self.path / "records" / f"{trial.name}-{scoring}.json"
+
+
+def folder_for(file: Path, out: Path | None) -> Path:
+    """A folder serves one study file, or else one report would replace another."""
+
+    def rival(folder: Path) -> Path | None:
+        owner = Path(os.fsdecode((folder / _MARKER).read_bytes())) if (folder / _MARKER).exists() else folder
+        return owner if owner.is_file() and owner != folder and not filecmp.cmp(owner, file, shallow=False) else None
+
+    if out is None:
+        return next(folder for folder in numbered(Path("runs", file.stem)) if rival(folder) is None)
+    if owner := rival(out):
+        raise UserError(
+            f"{out} holds the study of {owner}, whose report would be lost. Choose another {option('out')}."
+        )
+    return out
 
 
 def defaults_of(folder: Path) -> Keys:

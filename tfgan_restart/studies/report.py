@@ -2,6 +2,8 @@
 
 import base64
 import io
+import os
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,11 +12,12 @@ import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from tfgan_restart.settings.schema import Tag, tagged
+from tfgan_restart.settings.schema import Tag
 from tfgan_restart.storage import atomic_write
 from tfgan_restart.studies import figures, tables
 from tfgan_restart.studies.records import DIVERGED, FAILED, StudyFolder
 from tfgan_restart.studies.study import Study
+from tfgan_restart.studies.trials import Trial, shown
 from tfgan_restart.studies.verdicts import Arm
 
 # Names stay text in the figures too: never read as mathematics, and drawn with the browser's fonts.
@@ -41,7 +44,12 @@ def write_report(folder: StudyFolder, title: str, study: Study, arms: Sequence[A
         best=tables.best_table(study, arms),
         pictures=pictures,
         samples=_samples(folder, arms),
-        troubles=[result for arm in arms for result in arm.results if result.record.status in (DIVERGED, FAILED)],
+        troubles=[
+            (result.trial, result.record.status, _without_paths(result.record.message, folder, result.trial))
+            for arm in arms
+            for result in arm.results
+            if result.record.status in (DIVERGED, FAILED)
+        ],
         settings=_settings(arms),
     )
     with atomic_write(folder.report_file) as file:
@@ -53,15 +61,23 @@ def _samples(folder: StudyFolder, arms: Sequence[Arm]) -> list[tuple[str, str]]:
     trials = [arm.finished[0].trial for arm in arms if arm.finished]
     files = [folder.run(trial).grid_file(trial.settings.steps) for trial in trials]
     return [
-        (str(t), _address("png", file.read_bytes())) for t, file in zip(trials, files, strict=True) if file.exists()
+        (str(trial), _address("png", file.read_bytes()))
+        for trial, file in zip(trials, files, strict=True)
+        if file.is_file() and file.resolve().is_relative_to(folder.path.resolve())  # a link could lead to anything
     ]
+
+
+def _without_paths(message: str, folder: StudyFolder, trial: Trial) -> str:
+    known = [folder.path.resolve(), folder.path, *map(Path, trial.settings.as_keys(only=Tag.PATH).values())]
+    for path in sorted(known, key=lambda path: -len(path.parts)):  # first, since they may hold spaces
+        message = message.replace(f"{path.parent}{os.sep}", "") if len(path.parts) > 2 else message
+    return re.sub(r"(?<![\w:/.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\]+)+[/\\]", "", message)
 
 
 def _settings(arms: Sequence[Arm]) -> tuple[str, tables.Table]:
     """Of each arm's first run: those that all share, and a table of the others. Paths lose their folders."""
     runs = [arm.results[0].trial.settings.as_keys() for arm in arms]
-    for run in runs:
-        run |= {key: Path(run[key]).name for key in tagged(Tag.PATH) if key in run}
+    runs = [{key: shown(key, value) for key, value in run.items()} for run in runs]
     keys = [key for key in dict.fromkeys(key for run in runs for key in run) if key != "seed"]
     varied = [key for key in keys if len({run.get(key) for run in runs}) > 1]
     rows = [[arm.name, *(str(run.get(key, "-")) for key in varied)] for arm, run in zip(arms, runs, strict=True)]

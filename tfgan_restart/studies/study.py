@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tfgan_restart.errors import UserError, check_choice, suggestion
 from tfgan_restart.metrics.catalog import DEFAULT_SAMPLES, MAX_SAMPLES
@@ -32,21 +32,31 @@ class _Table(BaseModel):
         return table
 
 
+def _listed(value: Any) -> Any:
+    return list(dict.fromkeys(map(str, value))) if isinstance(value, list | tuple) else [value]
+
+
 class Scoring(_Table):
     """The arguments of `evaluate` that every run shares."""
 
-    features: str = DEFAULT_NETWORK
+    features: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = [DEFAULT_NETWORK]
     samples: int = Field(default=DEFAULT_SAMPLES, ge=2, le=MAX_SAMPLES)
     real_samples: int | None = Field(default=None, ge=2, le=MAX_SAMPLES)
-    features_path: str | None = None
+    features_path: str | dict[str, str] | None = None  # of the first network, or by name
 
     @classmethod
     def of_monitor(cls, settings: Settings) -> "Scoring":
-        return cls(features="quick", samples=settings.monitor_samples, features_path=settings.features_path)
+        return cls(features=["quick"], samples=settings.monitor_samples, features_path=settings.features_path)
+
+    def arguments(self, network: str) -> Keys:
+        """Of `evaluate`, for one of the networks."""
+        paths = self.features_path if isinstance(self.features_path, dict) else {self.features[0]: self.features_path}
+        return self.model_dump() | {"features": network, "features_path": paths.get(network)}
 
     @property
     def score_name(self) -> str:
-        return NETWORKS[self.features].distance
+        """Of the first network, which gives the verdicts."""
+        return NETWORKS[self.features[0]].distance
 
 
 @dataclass(frozen=True)
@@ -100,9 +110,9 @@ class Study(_Table):
         study = self
         for key in settings:
             study = study.without(key)
-        # The file's weights are of the file's network.
-        stale = {"features_path"} if scoring.get("features", self.evaluate.features) != self.evaluate.features else None
-        evaluate = self.evaluate.model_dump(exclude=stale, exclude_unset=True) | scoring
+        evaluate = self.evaluate.model_dump(exclude_unset=True) | scoring
+        if isinstance(path := self.evaluate.features_path, str) and "features" in scoring:
+            evaluate["features_path"] = {self.evaluate.features[0]: path}  # those weights are of the file's network
         return _checked(study.model_dump() | {"train": study.train | settings, "evaluate": evaluate})
 
 
@@ -132,7 +142,8 @@ def _checked(table: Keys) -> Study:
         place = ".".join(map(str, first["loc"]))
         reason = first["msg"].removeprefix("Value error, ")
         raise UserError(f"{place}{': ' * bool(place)}{reason}{'' if reason[-1] in '.?' else '.'}") from None
-    check_choice("features", study.evaluate.features, NETWORKS)
+    for network in study.evaluate.features:
+        check_choice("features", network, NETWORKS)
     if study.baseline not in study.arms:
         raise UserError(f"The baseline {study.baseline!r} is not an arm.{suggestion(study.baseline, study.arms)}")
     if len(set(study.seeds)) < len(study.seeds):

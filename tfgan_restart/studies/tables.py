@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfgan_restart.metrics.catalog import SCORES
+from tfgan_restart.pretrained.catalog import NETWORKS
 from tfgan_restart.storage import write_csv
 from tfgan_restart.studies.study import Study
 from tfgan_restart.studies.trials import point_words
@@ -17,17 +18,19 @@ from tfgan_restart.studies.verdicts import Arm, Difference, Result, statuses
 Table = list[list[str]]  # the first row is the heading
 
 _SCORES = tuple(SCORES)
+_IN_FEATURES = [name for name, part in SCORES.items() if {"fake", "fake statistics", "fake logits"} & set(part.inputs)]
 _METHOD = ("features", "real_count", "fake_count")
 _BETAS = ("d_beta", "d_clipped", "g_beta", "g_clipped")
 _NOTHING = "-"
 
 
 def write_results(path: Path, results: Sequence[Result]) -> None:
-    rows = [{key: _cell(value) for key, value in _row(result).items()} for result in results]
+    others = list(dict.fromkeys(network for result in results for network in result.record.others))
+    rows = [{key: _cell(value) for key, value in _row(result, others).items()} for result in results]
     write_csv(path, list(rows[0]), rows)
 
 
-def _row(result: Result) -> dict[str, Any]:
+def _row(result: Result, others: list[str]) -> dict[str, Any]:
     trial, record = result.trial, result.record
     # The setting `precision` must not take the place of the score of that name.
     point = {f"grid_{key}" if key in _SCORES else key: value for key, value in trial.point.items()}
@@ -36,7 +39,10 @@ def _row(result: Result) -> dict[str, Any]:
         **point,
         "seed": trial.settings.seed,
         "status": record.status,
-        **{name: record.scores.get(name) for name in (*_SCORES, *_METHOD)},
+        **{name: record.scores.get(name) for name in (*_SCORES, "collapsed", *_METHOD)},
+        **{
+            f"{name}_{network}": record.others.get(network, {}).get(name) for network in others for name in _IN_FEATURES
+        },
         "steps": trial.settings.steps,
         "seconds": record.seconds,
         **{name: record.means.get(name) for name in _BETAS},
@@ -53,19 +59,31 @@ def _cell(value: Any) -> Any:
 
 def arms_table(study: Study, arms: Sequence[Arm]) -> Table:
     name = study.evaluate.score_name
-    heading = ["arm", "runs", f"{name} (mean ± SD)", "difference (95% interval)", "time a run", "verdict"]
+    others = study.evaluate.features[1:]
+    heading = ["arm", "runs", f"{name} (mean ± SD)", "difference (95% interval)"]
+    heading += [*(f"{NETWORKS[network].distance} ({network})" for network in others), "time a run", "verdict"]
     rows = [
         [
             arm.name,
-            ", ".join(f"{count} {status}" for status, count in statuses(arm.results).items()),
+            _outcomes(arm),
             _mean_and_spread(arm.scores),
             _difference(arm.difference),
+            *(
+                _mean_and_spread(np.array([r.record.others[network]["fid"] for r in arm.finished]))
+                for network in others
+            ),
             duration(fmean(result.record.seconds or 0 for result in arm.finished)) if arm.finished else _NOTHING,
             arm.verdict,
         ]
         for arm in arms
     ]
     return [heading, *rows]
+
+
+def _outcomes(arm: Arm) -> str:
+    text = ", ".join(f"{count} {status}" for status, count in statuses(arm.results).items())
+    collapsed = sum(bool(result.record.scores.get("collapsed")) for result in arm.finished)
+    return f"{text} ({collapsed} collapsed)" if collapsed else text
 
 
 def details_table(arms: Sequence[Arm]) -> Table:
@@ -98,7 +116,7 @@ def method(study: Study, arms: Sequence[Arm]) -> str:
         return "No run has been scored."
     real, fake = (" or ".join(f"{n:,}" for n in sorted({s[key] for s in scores})) for key in _METHOD[1:])
     return (
-        f"{study.evaluate.score_name} of each last generator, on {study.evaluate.features} features of {real} real "
+        f"{study.evaluate.score_name} of each last generator, on {study.evaluate.features[0]} features of {real} real "
         f"and {fake} generated images. Lower is better."
     )
 

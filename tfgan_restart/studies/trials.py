@@ -5,14 +5,17 @@ import json
 import logging
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tfgan_restart.data.loading import ImageSet
 from tfgan_restart.data.source import UnknownClass
 from tfgan_restart.errors import UserError
+from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.config import ADDED_SINCE_VERSION_1
+from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.defaults import DEFAULTS
-from tfgan_restart.settings.schema import Keys, Settings, Tag
+from tfgan_restart.settings.schema import Keys, Settings, Tag, tagged
 from tfgan_restart.studies.study import Study, located
 from tfgan_restart.training.plan import Plan, plan_new
 
@@ -30,6 +33,7 @@ class Trial:
     point: Keys
     settings: Settings
     data_fingerprint: str
+    parent_digest: str | None = None  # of the weights that it starts from
 
     @property
     def name(self) -> str:
@@ -38,14 +42,27 @@ class Trial:
         # Spelled as in the first release, and a later setting counts only when in use, so that no run is renamed.
         keys = {key: value for key, value in keys.items() if value != ADDED_SINCE_VERSION_1.get(key)}
         words = re.sub(r"[^a-z0-9]+", "-", self.arm.lower())[:40].strip("-") or "arm"
-        return f"{words}-seed{self.settings.seed}-{digest([self.arm, keys, self.data_fingerprint])}"
+        identity = [self.arm, keys, self.data_fingerprint, *filter(None, [self.parent_digest])]
+        return f"{words}-seed{self.settings.seed}-{digest(identity)}"
 
     def __str__(self) -> str:
         return ", ".join([self.arm, *point_words(self.point), f"seed {self.settings.seed}"])
 
 
 def point_words(point: Keys) -> list[str]:
-    return [f"{key} {value}" for key, value in point.items()]
+    return [f"{key} {shown(key, value)}" for key, value in point.items()]
+
+
+def shown(key: str, value: Any) -> str:
+    """Reports get shared, so a path loses its folders."""
+    return Path(value).name if key in tagged(Tag.PATH) else str(value)
+
+
+def parent_digest(settings: Settings) -> str | None:
+    if settings.init_from is None:
+        return None
+    state = load_last(Run(settings.init_from), ("generator", "discriminator")).state
+    return hashlib.sha256(b"".join(array.tobytes() for arrays in state.values() for array in arrays)).hexdigest()
 
 
 def digest(value: Any) -> str:
@@ -80,8 +97,12 @@ def plan_trials(study: Study, defaults: Keys = DEFAULTS) -> list[Trial]:
         planned.append((cell, settings, fingerprint))
     if len({(cell.position, fingerprint) for cell, _, fingerprint in planned}) > len(planned) // len(study.arms):
         raise UserError("The arms train on different images, so their scores would not compare. Set data in [train].")
+    parents = {settings.init_from: settings for _, settings, _ in planned}
+    digests = {path: parent_digest(settings) for path, settings in parents.items()}
     return [
-        Trial(cell.arm, cell.position, cell.point, settings.replace(seed=seed), fingerprint)
+        Trial(
+            cell.arm, cell.position, cell.point, settings.replace(seed=seed), fingerprint, digests[settings.init_from]
+        )
         for seed in study.seeds
         for cell, settings, fingerprint in planned
     ]
@@ -95,8 +116,10 @@ def _settled(study: Study, plan: Plan, opened: dict[tuple[Any, ...], ImageSet]) 
         raise UserError(f"{plan.data.name} has only one image, and a score needs at least two. Give more.")
     if settings.monitor_every is None:  # a lone run goes by the clock, but curves with bands need the same steps
         settings = settings.replace(monitor_every=max(1, settings.steps // _CURVE_SCORES))
-    if settings.features_path is None and study.evaluate.features != "inception-2015":
-        settings = settings.replace(features_path=study.evaluate.features_path)
+    for network in ("quick", "inception-v3"):  # monitoring needs the same weights
+        settings = settings.replace(
+            features_path=settings.features_path or study.evaluate.arguments(network)["features_path"]
+        )
     return plan.settled(settings), plan.data.fingerprint
 
 

@@ -4,19 +4,21 @@ import logging
 import math
 import os
 import signal
+import threading
 import traceback
 from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 import numpy as np
 
 from tfgan_restart import progress
-from tfgan_restart.errors import Diverged, TrainingStopped, UserError, brief
+from tfgan_restart.errors import Diverged, TrainingStopped, UserError, brief, on_command_line
 from tfgan_restart.inference.evaluation import evaluate
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.schema import Settings
 from tfgan_restart.studies.records import DIVERGED, FAILED, FINISHED, Record, StudyFolder
-from tfgan_restart.studies.trials import Trial
+from tfgan_restart.studies.trials import Trial, parent_digest
 from tfgan_restart.training.train import train
 
 _LOSS_POINTS, _RATE_POINTS = 200, 1000
@@ -37,16 +39,20 @@ class Share:
         return settings.replace(threads=settings.threads or len(self.cores))
 
 
-def carry_out(trial: Trial, folder: StudyFolder, share: Share) -> None:
+def carry_out(trial: Trial, folder: StudyFolder, share: Share, lifeline: Connection) -> None:
     """Leaves a record, unless a signal stops it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study passes Ctrl-C on as SIGTERM
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study passes Ctrl-C on
+    threading.Thread(target=_stop_when_cut, args=(lifeline,), daemon=True).start()
+    on_command_line.set(True)  # whoever reads a record
     _log_to(folder.log_file(trial))
     run = folder.run(trial)
     try:
         with progress.shown():
-            _train(run, share.take(trial.settings))
-            scores = evaluate(run.path, **folder.scoring.model_dump())
-        record = _with_metrics(Record(FINISHED, scores=vars(scores)), run)
+            _train(run, trial, share.take(trial.settings))
+            for network in folder.unscored(trial):
+                scores = evaluate(run.path, **folder.scoring.arguments(network))
+                folder.write(trial, _with_metrics(Record(FINISHED, scores=vars(scores)), run))
+        return
     except Diverged as error:
         record = _with_metrics(Record(DIVERGED, f"Not finite at step {error.step}."), run)
     except TrainingStopped as error:
@@ -61,6 +67,12 @@ def carry_out(trial: Trial, folder: StudyFolder, share: Share) -> None:
     folder.write(trial, record)
 
 
+def _stop_when_cut(lifeline: Connection) -> None:
+    """On Windows a signal from another process kills outright, while one from within lets a run save."""
+    wait([lifeline])
+    signal.raise_signal(signal.SIGTERM)
+
+
 def _log_to(path: Path) -> None:
     with path.open("a") as log:
         os.dup2(log.fileno(), _STDERR)
@@ -70,11 +82,18 @@ def _log_to(path: Path) -> None:
     logger.propagate = False
 
 
-def _train(run: Run, settings: Settings) -> None:
-    if run.exists():
-        train(run.path, resume=True, data=settings.data, features_path=settings.features_path)
-    else:
+def _train(run: Run, trial: Trial, settings: Settings) -> None:
+    if not run.exists():
+        if parent_digest(settings) != trial.parent_digest:
+            raise UserError("The run that it starts from was trained further meanwhile. Give the same command again.")
         train(run.path, **settings.as_keys())
+    elif (steps := run.read_config().settings.steps) != settings.steps:
+        raise UserError(
+            f"{run.path} was changed by hand from {settings.steps} steps to {steps}, so it no longer stands for its "
+            "arm. Move it out of the study, which will then train it afresh."
+        )
+    else:
+        train(run.path, resume=True, data=settings.data, features_path=settings.features_path)
 
 
 def _with_metrics(record: Record, run: Run) -> Record:

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import tensorflow as tf
 
@@ -14,6 +15,7 @@ from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.runs.stored_networks import ROLES, Networks, read_network, write_networks
 from tfgan_restart.settings.schema import Settings, Tag
+from tfgan_restart.startup import true_float32
 from tfgan_restart.storage import claim_folder
 from tfgan_restart.training.devices import open_devices
 from tfgan_restart.training.first_networks import first_networks
@@ -32,9 +34,12 @@ def carry_out(plan: Plan, own: Networks) -> Run:
     writes = role != "worker"
     with ExitStack() as stack:
         run = plan.run or Run(plan.default_path)
+        stack.enter_context(_failures_explained(run))
         if plan.resumed and writes:
             stack.enter_context(run.writing())
         devices = open_devices(plan.settings)
+        if devices.settings.precision == "float32":
+            stack.enter_context(true_float32())
         settings, images = plan.settled(devices.settings), plan.data.images
         if plan.resumed:
             networks = {name: read_network(run, name, own.get(name)) for name in ROLES}
@@ -68,7 +73,13 @@ def carry_out(plan: Plan, own: Networks) -> Run:
             recorder = stack.enter_context(Recorder(run, config, stepper, monitor, images, seconds))
             logger.info(
                 "Training %s on %s images of %s px (%s) in %s",
-                *(settings.model, f"{len(images):,}", format_size(settings.image_size), devices, run.path),
+                *(
+                    settings.model or "your networks",
+                    f"{len(images):,}",
+                    format_size(settings.image_size),
+                    devices,
+                    run.path,
+                ),
             )
         _loop(run, stepper, recorder, settings.steps, stop)
 
@@ -84,19 +95,7 @@ def _loop(run: Run, stepper: Stepper, recorder: Recorder | None, steps: int, sto
     stopping = False
     with progress.bar("Training" if recorder else None, steps, "step", initial=stepper.step) as bar:
         while stepper.step < steps and not stopping:
-            try:
-                row, stopping = stepper.advance(want_stop=stop.signal is not None)
-            except tf.errors.ResourceExhaustedError as error:
-                raise TrainingStopped(
-                    f"The device ran out of memory. Lower {option('batch_size')} or {option('width')}."
-                ) from error
-            except tf.errors.OpError as error:
-                if cluster_role() is None:
-                    raise
-                raise TrainingStopped(
-                    f"Lost touch with another worker ({brief(error)}). Start all of them again with: "
-                    f"{run.resume_command()}"
-                ) from error
+            row, stopping = stepper.advance(want_stop=stop.signal is not None)
             if not all(map(math.isfinite, row.values())):
                 raise diverged(run, stepper.step)
             if recorder is not None:
@@ -106,6 +105,20 @@ def _loop(run: Run, stepper: Stepper, recorder: Recorder | None, steps: int, sto
     if stepper.step < steps:
         message = f"Stopped and saved at step {stepper.step}. To go on: {run.resume_command()}"
         raise TrainingStopped(message, stop.exit_code)
+
+
+@contextmanager
+def _failures_explained(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except (tf.errors.ResourceExhaustedError, MemoryError) as error:
+        raise TrainingStopped(f"Memory ran out. Lower {option('batch_size')} or {option('width')}.") from error
+    except tf.errors.OpError as error:
+        if cluster_role() is None or isinstance(error, tf.errors.InvalidArgumentError | tf.errors.UnimplementedError):
+            raise TrainingStopped(f"TensorFlow failed: {brief(error)}. Any checkpoint is intact.") from error
+        raise TrainingStopped(
+            f"Lost touch with another worker ({brief(error)}). Start all of them again with: {run.resume_command()}"
+        ) from error
 
 
 def _restore(run: Run, stepper: Stepper, settings: Settings, planned_steps: int) -> float:

@@ -13,7 +13,7 @@ from tfgan_restart.metrics.distances import frechet_distance
 from tfgan_restart.metrics.features import extract, extract_cached
 from tfgan_restart.models.inputs import BATCH_SIZE
 from tfgan_restart.pretrained.feature_network import FeatureNetwork, load_network
-from tfgan_restart.runs.checkpoints import Checkpoint, load_best, save_best
+from tfgan_restart.runs.checkpoints import Checkpoint, load_sampled, save
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.seeding import draw_subset
 from tfgan_restart.settings.schema import Settings
@@ -42,11 +42,11 @@ class Monitor:
         fake = extract(self._network, sampler.batches(self._samples, seed=0), self._samples)
         score = frechet_distance(self._real, fake.statistics)
         try:
-            best = load_best(run).score
+            best = load_sampled(run, "best").score
         except UserError:  # none yet, or damaged
             best = math.inf
         if score < best:
-            save_best(run, replace(candidate, score=score))
+            save(run.best_file, replace(candidate, score=score))
         return score
 
 

@@ -1,7 +1,7 @@
 """What to train, on what, and where: everything that can be settled or refused without TensorFlow."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +30,7 @@ class Plan:
     run: Run | None  # None: the next free name under runs/
     chosen: Keys = field(default_factory=dict)
     resumed: Config | None = None
+    own_networks: list[str] = field(default_factory=list)
 
     @cached_property
     def data(self) -> ImageSet:
@@ -63,28 +64,39 @@ class Plan:
             follows |= {"monitor_every": {}} if asked.monitor_every is None else {}
             follows |= {"period": {"asked": str(asked.period)}} if asked.period.unit == "%" else {}
         from_length = {key: how | {"got": final[key]} for key, how in follows.items()}
-        return Config(settings, self.data.fingerprint, len(self.data.images), from_length)
+        return Config(settings, self.data.fingerprint, len(self.data.images), self.own_networks, from_length)
 
     @property
     def default_path(self) -> Path:
         data = Path(self.source.name).name.partition(".")[0]
-        words = "-".join(filter(None, [data, self.settings.class_name, self.settings.model]))
+        words = "-".join(filter(None, [data, self.settings.class_name, self.settings.model or "own"]))
         return Path("runs") / re.sub(r"\W+", "-", words).strip("-")
 
 
-def plan_new(run: Run | None, chosen: Keys, array: np.ndarray | None, defaults: Mapping[str, Any] = DEFAULTS) -> Plan:
+def plan_new(
+    run: Run | None,
+    chosen: Keys,
+    array: np.ndarray | None,
+    defaults: Mapping[str, Any] = DEFAULTS,
+    own: Iterable[str] = (),
+) -> Plan:
+    """`own` has the roles for which the user brings a network."""
     if run is not None and cluster_role() != "worker":
         run.check_vacant()
     if "init_from" in chosen:
         parent = Run(chosen["init_from"])
-        chosen = inheriting(parent.path, parent.read_config().settings.as_keys(), chosen)
+        config = parent.read_config()
+        chosen, own = inheriting(parent.path, config.settings.as_keys(), chosen), config.own_networks
     source = _locate(with_defaults(chosen, tables=defaults), array)
     if "features_path" in chosen:
         existing(chosen["features_path"])
     for_data: Keys = {"crop": usual_crop(source)}
     if source.declared_size() == (28, 28):
         for_data["image_size"] = 28
-    return Plan(_checked(with_defaults(chosen | {"data": source.name}, for_data, defaults)), source, run, chosen)
+    settings = _checked(with_defaults(chosen | {"data": source.name}, for_data, defaults))
+    if len(own := list(own)) == 2:  # a model then only lent its defaults
+        settings = settings.replace(model=None)
+    return Plan(settings, source, run, chosen, own_networks=own)
 
 
 def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
@@ -97,7 +109,9 @@ def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
             raise UserError(f"{run.path} has saved no steps, so its pace is unknown. Leave out {option('minutes')}.")
         chosen["steps"] = max(last.step, steps_within(minutes, last.seconds / last.step))
     asked = recorded.replace(**chosen)
-    resolved = {"period": str(asked.replace(steps=recorded.steps).period_in_steps(config.image_count))}
+    resolved: Keys = {"period": str(asked.replace(steps=recorded.steps).period_in_steps(config.image_count))}
+    if recorded.model is None:
+        resolved["model"] = None
     if asked.init_from:
         resolved["init_from"] = str(Path(asked.init_from).expanduser().resolve())
     changes = changes_on_resume(run.path, recorded.as_keys(), chosen, resolved)
@@ -110,7 +124,7 @@ def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
         source = _locate(settings, array)
     except UserError as error:
         raise UserError(f"{error} If the run's data has moved, give its new place with {option('data')}.") from error
-    return Plan(_checked(settings.replace(data=source.name)), source, run, changes, config)
+    return Plan(_checked(settings.replace(data=source.name)), source, run, changes, config, config.own_networks)
 
 
 def _locate(settings: Settings, array: np.ndarray | None) -> Source:

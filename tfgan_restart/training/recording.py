@@ -4,21 +4,27 @@ import time
 from typing import Self
 
 import numpy as np
-import tensorflow as tf
 
 from tfgan_restart.errors import Diverged, TrainingStopped, brief, command, option
+from tfgan_restart.inference.findings import Findings
 from tfgan_restart.inference.generators import Sampler
-from tfgan_restart.inference.pictures import GRID_COUNT, write_grid
+from tfgan_restart.inference.pictures import GRID_COUNT, grid, write_grid, write_picture
 from tfgan_restart.runs.checkpoints import SAMPLED, Checkpoint, save_last
 from tfgan_restart.runs.config import Config
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.runs.metrics_log import SCORE, MetricsLog, read_metrics
+from tfgan_restart.runs.metrics_log import SCORE, MetricsLog, read_metrics, read_rows
 from tfgan_restart.seeding import draw_subset
+from tfgan_restart.storage import NO_ROOM
 from tfgan_restart.training.curves import draw_curves
 from tfgan_restart.training.monitoring import Monitor
 from tfgan_restart.training.step import Stepper
+from tfgan_restart.training.verdict import CollapseWatch, give_verdict
 
 _CURVES_EVERY_SECONDS = 110
+
+
+class Unwritable(TrainingStopped):
+    pass
 
 
 def diverged(run: Run, step: int) -> Diverged:
@@ -50,6 +56,7 @@ class Recorder:
     def __enter__(self) -> Self:
         run, settings = self._run, self._settings
         self._sampler = Sampler.of(self._stepper.sampled, settings.latent_size)
+        self._watch = CollapseWatch(run, settings, self._sampler, self._images)
         if not run.exists():
             write_grid(run.samples / "real.png", self._images[draw_subset(0, GRID_COUNT, len(self._images))])
             self._stepper.update_sampled()
@@ -57,7 +64,11 @@ class Recorder:
         elif self._stepper.step == settings.steps:  # --steps may have ended the run where it had stopped
             self._stepper.update_sampled()
             self._draw_grid()
+        if run.metrics_file.exists():
+            read_rows(run.metrics_file)  # refuse before anything changes
         self._config.write(run.config_file)
+        for outdated in (run.verdict_file, run.findings_file):
+            outdated.unlink(missing_ok=True)
         columns = self._stepper.columns + ([SCORE] if settings.monitor_every or run.best_file.exists() else [])
         self._log = MetricsLog(run, columns, self._stepper.step)
         self._saved_at = self._drawn_at = self._step_began = time.perf_counter()
@@ -65,15 +76,24 @@ class Recorder:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._log.close()
-        if isinstance(error, OSError | tf.errors.OpError):
-            raise TrainingStopped(
-                f"The run cannot be written ({brief(error)}). Its last checkpoint is intact. Free some space, "
-                f"then: {self._run.resume_command()}"
-            ) from error
-        if error is None or isinstance(error, TrainingStopped):
-            self._draw_curves()
+        if error is None or (isinstance(error, TrainingStopped) and not isinstance(error, Unwritable)):
+            metrics = read_metrics(self._run.metrics_file)
+            draw_curves(self._run.curves_file, metrics)
+            if error is None:
+                findings = Findings.of(self._sampler, self._stepper.step, self._images)
+                give_verdict(self._run, self._settings, findings, metrics)
 
     def record(self, row: dict[str, float], stopping: bool) -> None:
+        try:
+            self._record(row, stopping)
+        except OSError as error:
+            remedy = "Free some space" if error.errno in NO_ROOM else "Mend that"
+            raise Unwritable(
+                f"The run cannot be written ({brief(error)}). Its last checkpoint is intact. {remedy}, "
+                f"then: {self._run.resume_command()}"
+            ) from error
+
+    def _record(self, row: dict[str, float], stopping: bool) -> None:
         step, settings, now = self._stepper.step, self._settings, time.perf_counter()
         self._seconds += now - self._step_began
 
@@ -85,18 +105,19 @@ class Recorder:
         saves = stopping or due(settings.checkpoint_every) or now - self._saved_at > 60 * settings.checkpoint_minutes
         if monitor or draws or saves:
             self._stepper.update_sampled()
+            self._watch.look(self._checkpoint(whole=False))
         if monitor:
             self._score = monitor.score_and_keep_best(self._run, self._sampler, self._checkpoint(whole=False))
             row = row | {SCORE: self._score}
         self._log.add(step, self._seconds, row)
         if draws:
-            self._draw_grid()
+            self._log.add_picture(step, self._draw_grid())
         if saves:
             self._log.sync(step)
             self._save()
             self._saved_at = now
             if now - self._drawn_at > _CURVES_EVERY_SECONDS and step < settings.steps and not stopping:
-                self._draw_curves()
+                draw_curves(self._run.curves_file, read_metrics(self._run.metrics_file))
                 self._drawn_at = now
         self._step_began = time.perf_counter()
 
@@ -115,8 +136,7 @@ class Recorder:
     def _save(self) -> None:
         save_last(self._run, self._checkpoint(whole=True))
 
-    def _draw_grid(self) -> None:
-        write_grid(self._run.grid_file(self._stepper.step), self._sampler.draw(GRID_COUNT, seed=0))
-
-    def _draw_curves(self) -> None:
-        draw_curves(self._run.curves_file, read_metrics(self._run.metrics_file))
+    def _draw_grid(self) -> np.ndarray:
+        sheet = grid(self._sampler.draw(GRID_COUNT, seed=0))
+        write_picture(self._run.grid_file(self._stepper.step), sheet)
+        return np.atleast_3d(np.asarray(sheet))

@@ -49,7 +49,7 @@ class Stepper:
                 mirror=settings.mirror,
                 r1=settings.r1,
             )
-            self.gan.compile(*(player.optimizer() for player in players(settings)))
+            self.gan.compile(*(player.optimizer() for player in players(settings)), auto_scale_loss=False)
         self._optimizers = {"d": self.gan.d_optimizer, "g": self.gan.g_optimizer}
         self._conjugate = {key: o for key, o in self._optimizers.items() if isinstance(o, ConjugateGradient)}
         self._shares = [] if self.gan.augment_share is None else [self.gan.augment_share]

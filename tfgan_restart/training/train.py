@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfgan_restart.errors import UserError
+from tfgan_restart.errors import UserError, option
+from tfgan_restart.hardware import cluster_role
 from tfgan_restart.runs.config import chosen_settings
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.startup import start_tensorflow
+from tfgan_restart.startup import start_keras
 from tfgan_restart.training.plan import plan_new, plan_resume
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ def train(
     *,
     resume: bool = False,
     config: str | os.PathLike[str] | None = None,
+    trusted_network: bool = False,
     **settings: Any,
 ) -> Path:
     """Train a GAN, and return the path of its run folder.
@@ -33,12 +35,18 @@ def train(
         discriminator: Your own, in place of the model's. It ends up with the trained weights.
         resume: Continue the run in `out`.
         config: A TOML file of settings.
+        trusted_network: Allow the open port that several workers need.
         **settings: Any setting, by its TOML key (`class_name` for `class`). `data` can be an array.
     """
     array = settings.pop("data") if isinstance(settings.get("data"), np.ndarray) else None
-    chosen = chosen_settings(config, settings)
+    if cluster_role() is not None and not trusted_network:
+        raise UserError(
+            "With TF_CONFIG set, TensorFlow opens a port on every network interface, through which anyone could run "
+            f"code as you. Unset it, or on a network that you trust, give {option('trusted_network', True)}."
+        )
     given = {"generator": generator, "discriminator": discriminator}
     own = {role: network for role, network in given.items() if network is not None}
+    chosen = chosen_settings(config, settings, own)
     if own and "init_from" in chosen:
         raise UserError("`init_from` brings its own networks. Give either it or yours.")
     if resume:
@@ -47,14 +55,15 @@ def train(
         plan = plan_resume(Run(out), chosen, array)
     else:
         if own:
+            start_keras()
             from tfgan_restart.training.first_networks import settings_for
 
             chosen = settings_for(own, chosen)
-        plan = plan_new(None if out is None else Run(out), chosen, array)
+        plan = plan_new(None if out is None else Run(out), chosen, array, own=own)
     if not plan.source.starts_tensorflow:  # TFDS must wait until the devices are set up
         _ = plan.data
 
-    start_tensorflow()  # mistakes so far were answered without it
+    start_keras()  # mistakes so far were answered without it
     from tfgan_restart.training.loop import carry_out
 
     return carry_out(plan, own).path

@@ -1,0 +1,129 @@
+"""Image files in a zip or a tar. Archives are read in place and never unpacked."""
+
+import io
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import IO, Self
+
+from tfgan_restart.data.containers import HEAD_BYTES
+from tfgan_restart.data.files import Files, entry
+from tfgan_restart.data.source import Entry
+from tfgan_restart.errors import UserError
+
+MAX_ARCHIVE_BYTES = 200 * 2**30
+MAX_MEMBER_BYTES = 2 * 2**30
+
+_ENCRYPTED, _UTF8 = 0x1, 0x800  # a zip member's flags
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_UNPACK = "Unpack it, and give the folder."
+
+
+class _Archive(Files):
+    def _check_archive(self, unpacked_bytes: int) -> None:
+        if unpacked_bytes > MAX_ARCHIVE_BYTES:
+            raise UserError(f"{self.name} unpacks to more than {MAX_ARCHIVE_BYTES // 2**30} GiB. {_UNPACK}")
+
+    def _check_member(self, name: str, size: int) -> None:
+        if size > MAX_MEMBER_BYTES:
+            limit = MAX_MEMBER_BYTES // 2**30
+            raise UserError(f"{name} in {self.name} unpacks to more than {limit} GiB. Take it out of the archive.")
+
+    @contextmanager
+    def _damage_refused(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError:
+            raise
+        except (zipfile.BadZipFile, tarfile.TarError, EOFError, lzma.LZMAError, zlib.error, OSError) as error:
+            raise UserError(f"{self.name} is damaged or cut short ({error}). Copy or download it again.") from error
+
+
+class Zip(_Archive):
+    _has_code_page = False
+
+    def _entries(self) -> Iterator[Entry]:
+        with self._damage_refused():
+            archive = zipfile.ZipFile(self._path)
+        self._check_archive(sum(member.file_size for member in archive.infolist()))
+        members = {
+            name: member
+            for member in archive.infolist()
+            if not (name := self._name_of(member)).endswith("/")
+            and self._wants(name, member.file_size, partial(self._read, archive, member, HEAD_BYTES))
+        }
+        self.count = len(members)
+        for name, member in members.items():
+            self._check_member(name, member.file_size)
+        # The archive closes with its last entry, which may be read after this loop ends.
+        for name, member in members.items():
+            yield entry(name, partial(self._open, archive, member), stored_name=member.filename.replace("\\", "/"))
+
+    def _name_of(self, member: zipfile.ZipInfo) -> str:
+        """Some Windows tools part folders with backslashes."""
+        name = member.filename
+        if member.flag_bits & _UTF8:
+            return name.replace("\\", "/")
+        with suppress(UnicodeError):  # macOS writes UTF-8 and does not say so
+            return name.encode("cp437").decode().replace("\\", "/")
+        self._has_code_page = True
+        # In East Asian code pages a backslash can be the second half of a letter.
+        return re.sub(r"(?<![^\0-\x7f])\\", "/", name)
+
+    def _open(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+        return io.BytesIO(self._read(archive, member))  # to its end, where the checksum is tested
+
+    def _read(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, size: int = -1) -> bytes:
+        if member.flag_bits & _ENCRYPTED or member.compress_type not in _ZIP_METHODS:
+            raise UserError(f"{self.name} has a password, or a compression that Python cannot read. {_UNPACK}")
+        with self._damage_refused(), archive.open(member) as file:
+            return file.read(size)
+
+    def _unknown_class(self, class_name: str) -> UserError:
+        if self._has_code_page and not class_name.isascii():
+            return UserError(f"The names in {self.name} are in a Windows encoding that it does not state. {_UNPACK}")
+        return super()._unknown_class(class_name)
+
+
+class _StrictHeader(tarfile.TarInfo):
+    """`tarfile` takes a damaged or missing header for the archive's end."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise
+        except tarfile.HeaderError as error:
+            raise tarfile.ReadError(str(error)) from error
+
+
+class Tar(_Archive):
+    def _entries(self) -> Iterator[Entry]:
+        with self._damage_refused(), tarfile.open(self._path, tarinfo=_StrictHeader) as archive:
+            yield from self._read_in_order(archive)
+            # A checksum comes at the very end, and a zeroed header looks like the end.
+            unpacked = archive.offset
+            while rest := archive.fileobj.read(2**20):
+                self._check_archive(unpacked := unpacked + len(rest))
+                if rest.strip(b"\0"):
+                    raise tarfile.ReadError("there is data after its end")
+
+    def _read_in_order(self, archive: tarfile.TarFile) -> Iterator[Entry]:
+        """Going back in a compressed tar means starting over, so each file's bytes are taken as they pass."""
+        for member in archive:
+            self._check_archive(member.offset_data + member.size)
+            file = archive.extractfile(member) if member.isfile() else None
+            head = partial(file.peek, HEAD_BYTES) if isinstance(file, io.BufferedReader) else bytes
+            if not member.isdir() and self._wants(member.name, member.size, head):
+                self._check_member(member.name, member.size)
+                yield entry(member.name, partial(io.BytesIO, file.read()) if file else _refuse_link, member.size)
+
+
+def _refuse_link() -> IO[bytes]:
+    raise ValueError("it is a link, not a file")

@@ -1,0 +1,62 @@
+"""What anyone should know before using or sharing a generator: whether it collapsed, and whether it copies."""
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfgan_restart.errors import command
+from tfgan_restart.metrics import variety
+from tfgan_restart.metrics.copies import match, share_of_copies
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.seeding import draw_subset
+from tfgan_restart.storage import atomic_write
+
+if TYPE_CHECKING:
+    from tfgan_restart.inference.generators import Sampler
+
+SAMPLES = 256
+
+
+@dataclass(frozen=True)
+class Findings:
+    step: int
+    variety: float | None
+    copies: float
+
+    @classmethod
+    def of(cls, sampler: "Sampler", step: int, real: np.ndarray) -> "Findings":
+        copies = share_of_copies(match(sampler.batches(SAMPLES, seed=0), SAMPLES, real))
+        return cls(step, variety_of(sampler, real), copies)
+
+    @classmethod
+    def read(cls, run: Run, step: int) -> "Findings | None":
+        """Those that the run ended with, if they are of this step."""
+        try:
+            findings = cls(**json.loads(run.findings_file.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+        return findings if findings.step == step else None
+
+    def write(self, run: Run) -> None:
+        with atomic_write(run.findings_file) as file:
+            file.write(json.dumps(vars(self)).encode())
+
+    @property
+    def collapsed(self) -> bool:
+        return variety.is_collapsed(self.variety)
+
+    def on_collapse(self) -> str:
+        return f"The generator has collapsed: its samples vary {self.variety:.0%} as much as the real images."
+
+    def on_copies(self, run: Run, **options: str) -> str:
+        look = command("evaluate", run.path, **options, features="quick", samples=SAMPLES, nearest="nearest.png")
+        return (
+            f"{round(self.copies * SAMPLES)} of {SAMPLES} samples are near-copies of training images, so sharing this "
+            f"generator shares those. See them with: {look}"
+        )
+
+
+def variety_of(sampler: "Sampler", real: np.ndarray) -> float | None:
+    return variety.variety(sampler.draw(variety.COUNT, seed=0), real[draw_subset(0, variety.COUNT, len(real))])

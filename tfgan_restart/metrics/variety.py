@@ -1,0 +1,29 @@
+"""Whether a generator has collapsed, from pixels alone."""
+
+import numpy as np
+
+COUNT = 128  # images on each side
+COLLAPSED = 0.3
+
+_CLOSE_PAIRS = 10  # per cent. A generator of fewer than ten images makes this many pairs the same
+_MOST_SIDE = 32
+
+
+def variety(samples: np.ndarray, real: np.ndarray) -> float | None:
+    """How far apart the closest pairs of samples lie, over the same for real images. None if those are all alike."""
+    reference = _spread(real)
+    return _spread(samples) / reference if reference else None
+
+
+def is_collapsed(value: float | None) -> bool:
+    return value is not None and value < COLLAPSED
+
+
+def _spread(images: np.ndarray) -> float:
+    if len(images) < 2:
+        return 0.0
+    stride = max(1, min(images.shape[1:3]) // _MOST_SIDE)
+    rows = images[:, ::stride, ::stride].reshape(len(images), -1).astype(np.float64)
+    products = rows @ rows.T
+    squares = np.diag(products)[:, None] + np.diag(products) - 2 * products
+    return float(np.sqrt(np.percentile(squares[np.triu_indices(len(rows), 1)], _CLOSE_PAIRS) / rows.shape[1]))

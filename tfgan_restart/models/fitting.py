@@ -1,0 +1,77 @@
+"""What `GAN.fit` does with its arguments before Keras sees them."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfgan_restart.data.levels import Levels, levels_of
+from tfgan_restart.errors import UserError
+
+_IMAGES_LOOKED_AT = 512
+_FOR_ONE_OPTIMIZER = (
+    keras.callbacks.LearningRateScheduler,
+    keras.callbacks.ReduceLROnPlateau,
+    keras.callbacks.SwapEMAWeights,
+)
+
+
+def check_options(options: dict[str, Any]) -> None:
+    if options.get("validation_data") is not None or options.get("validation_split"):
+        raise UserError(
+            "A GAN has no validation loss, since its losses do not measure quality. Leave out `validation_data` and "
+            "`validation_split`, and score it with tfgan_restart.evaluate."
+        )
+    callbacks = options.get("callbacks") or []
+    for callback in keras.tree.flatten(getattr(callbacks, "callbacks", callbacks)):
+        if isinstance(callback, _FOR_ONE_OPTIMIZER):
+            raise UserError(
+                f"{type(callback).__name__} steers one optimizer, and a GAN has two. Give each a schedule, or set "
+                "`gan.d_optimizer.learning_rate` and `gan.g_optimizer.learning_rate` in a callback of your own."
+            )
+
+
+def checked_levels(images: np.ndarray, image_shape: tuple[int, ...]) -> Levels:
+    if images.shape[1:] != image_shape or not len(images):
+        raise UserError(f"The generator gives images of {image_shape}, but the data has the shape {images.shape}.")
+    return levels_of(images, "the data")
+
+
+def first_images(batches: Any, strategy: tf.distribute.Strategy) -> tuple[np.ndarray, Any]:
+    """Enough images to tell their range, and the batches as they were."""
+    looked_at = batches
+    if isinstance(batches, Iterator):
+        looked_at, copy = itertools.tee(batches)
+        batches = (batch for batch in copy)  # Keras takes a generator, but no other iterator
+    found: list[np.ndarray] = []
+    for batch in looked_at:
+        found += map(np.asarray, strategy.experimental_local_results(keras.utils.unpack_x_y_sample_weight(batch)[0]))
+        if sum(map(len, found)) >= _IMAGES_LOOKED_AT:
+            break
+    if not found:
+        raise UserError("The data set is empty.")
+    if found[0].ndim < 4:
+        raise UserError(f"A data set must give batches of [N, H, W, C], not {found[0].shape}. Call its `batch`.")
+    images = np.concatenate(found)
+    return images.reshape(-1, *images.shape[-3:]), batches
+
+
+def in_unit_range(images: tf.Tensor, levels: Levels) -> tf.Tensor:
+    black, white = levels
+    images = tf.cast(images, tf.float32)
+    scaled = images if levels == (-1, 1) else images / (white / 2) - 1
+    message = f"The first images ran from {black} to {white}, and later ones do not. Give all in one range."
+    with tf.control_dependencies([tf.Assert(~(tf.reduce_max(tf.abs(scaled)) > 1.2), [message])]):
+        return tf.identity(scaled)
+
+
+def by_step(batch_at: Callable[[int], np.ndarray], step: keras.Variable) -> tf.data.Dataset:
+    """Reads `step` only when training begins, since a callback may restore it until then."""
+    example = batch_at(0)
+    return tf.data.Dataset.from_generator(
+        lambda: map(batch_at, itertools.count(int(step.numpy()))),
+        output_signature=tf.TensorSpec(example.shape, example.dtype),
+    )

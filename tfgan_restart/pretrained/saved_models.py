@@ -1,0 +1,87 @@
+"""Loading a SavedModel from anyone. Its graph is a program, so it may do arithmetic and nothing else."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from tfgan_restart.errors import UserError
+
+_ARITHMETIC = """
+PartitionedCall StatefulPartitionedCall If StatelessIf While StatelessWhile Case StatelessCase Switch Merge NoOp Assert
+Const Identity IdentityN Placeholder PlaceholderWithDefault StopGradient CheckNumerics EnsureShape
+VarHandleOp VariableV2 ReadVariableOp AssignVariableOp Assign VarIsInitializedOp ResourceGather DisableCopyOnRead
+TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem TensorListStack
+Shape ShapeN Size Rank Reshape ExpandDims Squeeze Transpose ConcatV2 Concat Pack Unpack Split SplitV Slice StridedSlice
+Tile Pad PadV2 MirrorPad ReverseV2 Roll GatherV2 GatherNd OneHot Fill ZerosLike OnesLike Range BroadcastTo
+BroadcastArgs Cast Bitcast DepthToSpace SpaceToDepth BatchToSpaceND SpaceToBatchND ExtractImagePatches Select SelectV2
+Add AddV2 AddN Sub Mul MulNoNan RealDiv DivNoNan FloorDiv FloorMod Neg Abs Sign Square SquaredDifference Sqrt Rsqrt
+Reciprocal Pow Exp Expm1 Log Log1p Sin Cos Tan Atan Atan2 Erf Erfc Floor Ceil Round Rint Minimum Maximum ClipByValue
+Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalNot IsNan IsFinite BitwiseXor
+Sum Mean Prod Min Max All Any ArgMax ArgMin Cumsum TopKV2 MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum
+Complex ComplexAbs Real Imag FFT2D IFFT2D RFFT2D IRFFT2D
+BiasAdd Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 DepthwiseConv2dNative AvgPool MaxPool MaxPoolV2 LRN
+FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 BatchNormWithGlobalNormalization
+Relu Relu6 LeakyRelu Elu Selu Tanh Sigmoid Softplus Softsign Softmax LogSoftmax
+ResizeBilinear ResizeBicubic ResizeNearestNeighbor ResizeArea ScaleAndTranslate ImageProjectiveTransformV3
+RandomStandardNormal RandomUniform TruncatedNormal StatelessRandomGetKeyCounter StatelessRandomGetAlg
+StatelessRandomNormalV2 StatelessRandomUniformV2 StatelessTruncatedNormalV2
+"""
+
+
+def load_saved_model(folder: Path) -> Any:
+    try:
+        graphs = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
+    except DecodeError:
+        raise UserError(f"{folder} has a damaged saved_model.pb. Copy or export it again.") from None
+    if others := {op for graph in graphs for op in _runnable_ops(graph)} - set(_ARITHMETIC.split()):
+        raise UserError(
+            f"{folder} was not loaded. It would run {', '.join(sorted(others))}, which no network needs and which "
+            "could touch your files. If you trust it, load it yourself with tf.saved_model.load."
+        )
+    return tf.saved_model.load(str(folder))
+
+
+def _runnable_ops(graph: Any) -> set[str]:
+    """All that loading or a call can reach. Every model also has operations to save itself, which neither does."""
+    objects = graph.object_graph_def.SerializeToString()
+    roots = [function.signature.name for function in graph.graph_def.library.function]
+    roots = [name for name in roots if name.encode() in objects]
+    for signature in graph.signature_def.values():
+        roots += [name for output in signature.outputs.values() for name in _tensor_names(output)]
+    roots += [name for collection in graph.collection_def.values() for name in collection.node_list.value]
+    restoring = _ops_behind(graph.graph_def, [graph.saver_def.restore_op_name])
+    return _ops_behind(graph.graph_def, roots) | (restoring - {"RestoreV2"})
+
+
+def _tensor_names(info: Any) -> list[str]:
+    sparse = [name for _, name in info.coo_sparse.ListFields()]
+    return [info.name, *sparse, *(name for part in info.composite_tensor.components for name in _tensor_names(part))]
+
+
+def _ops_behind(graph: Any, roots: list[str]) -> set[str]:
+    bodies: dict[str, list[Any]] = defaultdict(list)  # a node of the main graph, or all of a function's
+    for node in graph.node:
+        bodies[node.name].append(node)
+    for function in graph.library.function:
+        bodies[function.signature.name] += function.node_def
+    main, ops, pending = {node.name: node for node in graph.node}, set(), list(roots)
+    while pending:
+        wanted = pending.pop()
+        for name in (wanted, wanted.lstrip("^").partition(":")[0]):
+            for node in bodies.pop(name, ()):
+                ops.add(node.op)
+                pending += [node.op, *_functions_in(node.attr.values())]
+            pending += main.pop(name).input if name in main else ()
+    return ops
+
+
+def _functions_in(attributes: Iterable[Any]) -> Iterator[str]:
+    for attribute in attributes:
+        for function in [*([attribute.func] if attribute.HasField("func") else []), *attribute.list.func]:
+            yield function.name
+            yield from _functions_in(function.attr.values())

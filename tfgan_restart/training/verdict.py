@@ -1,0 +1,92 @@
+"""Watching a run for collapse, and the few lines with which it ends."""
+
+import logging
+
+import numpy as np
+
+from tfgan_restart.errors import command, on_command_line, option
+from tfgan_restart.inference.findings import SAMPLES, Findings, variety_of
+from tfgan_restart.inference.generators import Sampler
+from tfgan_restart.metrics.variety import is_collapsed
+from tfgan_restart.runs.checkpoints import Checkpoint, load_sampled, save
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.runs.metrics_log import SCORE
+from tfgan_restart.settings.schema import Settings
+from tfgan_restart.storage import atomic_write
+
+# Every generator starts with no variety, and slow ones take this long to gain it.
+FIRST_STEPS = 500
+_HEALTHY = 0.6
+_STILL_IMPROVING = 0.97  # the last third's best score against the best before it
+
+logger = logging.getLogger(__name__)
+
+
+class CollapseWatch:
+    def __init__(self, run: Run, settings: Settings, sampler: Sampler, real: np.ndarray) -> None:
+        self._run, self._settings, self._sampler, self._real = run, settings, sampler, real
+        self._since: int | None = None
+        self._said = False
+
+    def look(self, sampled: Checkpoint) -> None:
+        value = variety_of(self._sampler, self._real)
+        if not is_collapsed(value):
+            self._since, self._said = None, False
+            if value is not None and value >= _HEALTHY:
+                save(self._run.before_collapse_file, sampled)
+        elif self._since is None:
+            self._since = sampled.step
+        elif not self._said and sampled.step - self._since >= FIRST_STEPS // 5 and sampled.step > FIRST_STEPS:
+            self._said = True
+            logger.warning(
+                "Warning: the generator has been collapsed since step %d. %s",
+                self._since,
+                _remedy(self._settings),
+            )
+
+
+def give_verdict(run: Run, settings: Settings, findings: Findings, metrics: dict[str, np.ndarray]) -> None:
+    lines = []
+    if not findings.collapsed:
+        run.before_collapse_file.unlink(missing_ok=True)
+    elif findings.step < FIRST_STEPS and not run.before_collapse_file.exists():
+        lines.append(f"The samples hardly vary yet, as is usual at step {findings.step}. Train for longer.")
+    else:
+        lines.append(f"{findings.on_collapse()} {_remedy(settings)}")
+        if run.before_collapse_file.exists():
+            use = command("sample", run.path, weights="before-collapse")
+            lines.append(f"The generator of step {load_sampled(run, 'before-collapse').step} was kept: {use}")
+    alarming = findings.copies or (findings.collapsed and findings.step >= FIRST_STEPS)
+    if findings.copies:
+        lines.append(findings.on_copies(run))
+    if not lines:
+        lines.append(f"The samples are varied, and none of {SAMPLES} is a copy of a training image.")
+    if SCORE in metrics and not np.isnan(metrics[SCORE]).all():
+        scored = ~np.isnan(metrics[SCORE])
+        lines += _on_scores(run, metrics["step"][scored], metrics[SCORE][scored])
+    if not on_command_line.get():  # the command prints it as a result
+        logger.log(logging.WARNING if alarming else logging.INFO, "\n".join(lines))
+    findings.write(run)
+    with atomic_write(run.verdict_file) as file:
+        file.write("".join(f"{line}\n" for line in lines).encode(errors="backslashreplace"))
+
+
+def _on_scores(run: Run, steps: np.ndarray, scores: np.ndarray) -> list[str]:
+    best = scores.argmin()
+    lines = [f"quick-FID ended at {scores[-1]:.2f}. Its best was {scores[best]:.2f}, at step {steps[best]:.0f}."]
+    late = steps > 2 * steps[-1] / 3
+    if late.all():
+        return lines
+    if scores[late].min() < _STILL_IMPROVING * scores[~late].min():
+        lines.append(f"It was still improving. To go on: {run.resume_command(steps=2 * int(steps[-1]))}")
+    else:
+        lines.append("It had stopped improving.")
+    if scores[best] < _STILL_IMPROVING * scores[-1]:
+        lines.append(f"To use the best generator: {command('sample', run.path, weights='best')}")
+    return lines
+
+
+def _remedy(settings: Settings) -> str:
+    lower = f"{option('g_rate', settings.g_rate / 4)} and {option('d_rate', settings.d_rate / 4)}"
+    other = "" if settings.g_optimizer == settings.d_optimizer == "adam" else f", or {option('optimizer', 'adam')}"
+    return f"Train afresh with {lower}{other}."
