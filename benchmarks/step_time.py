@@ -32,11 +32,11 @@ def random_images(size: int) -> np.ndarray:
 def ours(tick: Tick, size: int = 32, stock_layers: bool = False, **settings: Any) -> None:
     """The loop of `tfgan-restart train` itself, with its input and logging."""
     start_tensorflow()
-    from tfgan_restart.models.kernels import stand_ins
+    from tfgan_restart.models import cloning
     from tfgan_restart.training.recording import Recorder
 
     if stock_layers:
-        stand_ins.ON_CPU = stand_ins.EVERYWHERE = {}
+        cloning.stand_ins_for = lambda network, on_cpu: {}
     record = Recorder.record
 
     def record_and_tick(*arguments: Any) -> None:
@@ -44,8 +44,9 @@ def ours(tick: Tick, size: int = 32, stock_layers: bool = False, **settings: Any
         tick()
 
     # Waiting for a turn must not bring a checkpoint due. overhead.py measures those.
-    settings = {"augment": "none"} | settings  # the rivals have none
-    settings |= {"width": WIDTH, "batch_size": BATCH, "monitor_every": 0, "checkpoint_minutes": 1e6}
+    fixed: dict[str, Any] = {"model": "dcgan", "augment": "none", "width": WIDTH, "batch_size": BATCH}
+    settings = fixed | settings  # the rivals do not augment
+    settings |= {"monitor_every": 0, "checkpoint_minutes": 1e6}
     with tempfile.TemporaryDirectory() as out, patch.object(Recorder, "record", record_and_tick):
         train(out, data=random_images(size), image_size=size, **settings)
 

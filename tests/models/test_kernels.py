@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tfgan_restart.models.cloning import training_form
-from tfgan_restart.models.kernels import stand_ins, strided, winograd
+from tfgan_restart.models.kernels import strided, winograd
 from tfgan_restart.models.losses import gradient_penalty
 from tfgan_restart.models.networks.blueprint import Blueprint
 
@@ -72,11 +72,11 @@ def test_the_gradient_penalty_through_a_training_form():
             penalty = gradient_penalty(form, real, fake, tf.fill([4], 0.3))
         return tape.gradient(penalty, [weight for weight in form.trainable_weights if weight.name == "kernel"])
 
-    fast = training_form(critic, "float32", stand_ins.ON_CPU)
+    fast = training_form(critic, "float32", on_cpu=True)
     assert_near(tf.function(lambda: kernel_gradients(fast), autograph=False)(), kernel_gradients(critic), 1e-4)
 
 
-@pytest.mark.parametrize(("model", "role"), [("dcgan", 0), ("dcgan", 1), ("sngan", 1)])
+@pytest.mark.parametrize(("model", "role"), [("dcgan", 0), ("dcgan", 1), ("sngan", 1), ("projected", 0)])
 def test_a_training_form_equals_its_network(model, role):
     network = Blueprint((16, 16, 3), width=32, latent_size=4).build(model)[role]
     inputs = tf.random.stateless_normal((4, *network.input_shape[1:]), (0, 1))
@@ -92,7 +92,8 @@ def test_a_training_form_equals_its_network(model, role):
         operations = {operation.type for operation in run.get_concrete_function().graph.get_operations()}
         return [*run(), *(weight.numpy() for weight in form.non_trainable_weights)], operations
 
-    fast, operations = outcome(training_form(network, "float32", stand_ins.ON_CPU))
+    fast, operations = outcome(training_form(network, "float32", on_cpu=True))
     assert "UnsortedSegmentSum" in operations
-    assert ("FusedBatchNormV3" in operations) == (model == "dcgan")
+    assert ("FusedBatchNormV3" in operations) == (model != "sngan")
+    assert "ResizeNearestNeighbor" not in operations
     assert_near(fast, outcome(network)[0], 1e-4)

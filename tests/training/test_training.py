@@ -78,7 +78,7 @@ def test_a_checkpoint_resumes_on_another_replica_count(photos):
 def test_the_precision_follows_the_processor(flags, chosen, monkeypatch, tmp_path):
     monkeypatch.setattr(hardware, "CPU_INFO", tmp_path / "cpuinfo")
     hardware.CPU_INFO.write_text(f"processor : 0\nflags : fpu {flags}\n")
-    assert open_devices(with_defaults({})).settings.precision == chosen
+    assert open_devices(with_defaults({})).choices["precision"] == chosen
 
 
 @pytest.mark.parametrize(("option", "tolerance"), [({"precision": "bfloat16"}, 0.05), ({"xla": "on"}, 0.2)])

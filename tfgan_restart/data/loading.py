@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import logging
+import statistics
 import tempfile
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from tfgan_restart.storage import atomic_write, cache_folder, writing_to_cache
 
 _CACHE_VERSION = 2  # raise it whenever decoding gives other pixels
 _SKIPPED_SHOWN = 10
+_LOOKED_AT = 16
 
 logger = logging.getLogger(__name__)
 
@@ -61,11 +63,26 @@ def own_size(source: Source) -> Size | None:
     """The size of a source's first few images, if they all have the same."""
     sizes = set()
     with pillow_limits(), closing(source.entries()) as entries:
-        for entry in itertools.islice(entries, 16):
+        for entry in itertools.islice(entries, _LOOKED_AT):
             with suppress(Exception):  # reported when the set is read
                 if (image := entry.read(Decoder(None))) is not None:
                     sizes.add((image.height, image.width))
     return sizes.pop() if len(sizes) == 1 else None
+
+
+def short_side(source: Source) -> int | None:
+    """The median over a few images, spread over the set where its count is known."""
+    if size := source.declared_size():
+        return min(size)
+    sides: list[int] = []
+    with pillow_limits(), closing(source.entries()) as entries:
+        for index, entry in enumerate(entries):
+            if index % max(1, (source.count or 0) // _LOOKED_AT) == 0:
+                with suppress(Exception):  # reported when the set is read
+                    sides += [min(image.size)] if (image := entry.read(Decoder(Framing((64, 64))))) else []
+            if len(sides) == _LOOKED_AT:
+                break
+    return statistics.median_high(sides) if sides else None
 
 
 def open_images(source: Source, framing: Framing) -> ImageSet:

@@ -1,5 +1,6 @@
 """`evaluate`: scores for a generator or a set of images against real ones."""
 
+import logging
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from tfgan_restart.metrics.copies import match
 from tfgan_restart.metrics.features import check_features_fit
 from tfgan_restart.metrics.scores import Scores, score
 from tfgan_restart.metrics.statistics import Statistics, holds_statistics
+from tfgan_restart.models.catalog import has_backbone
 from tfgan_restart.pretrained.catalog import DEFAULT_NETWORK, NETWORKS
 from tfgan_restart.pretrained.feature_network import FeatureNetwork, load_network
 from tfgan_restart.seeding import MAX_SEED
@@ -27,6 +29,8 @@ from tfgan_restart.storage import check_is_no_input
 PathLike = str | os.PathLike[str]
 
 _MAX_SIDE = 1024
+
+logger = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -97,7 +101,15 @@ def evaluate(
                 write_nearest(sheet, matches, fake_side.batches(fake_draw), real_side.data)
     scores = score(real_features, fake_side.features(network, fake_draw), features, from_pixels)
     scores.step = fake_side.sampler.step if isinstance(fake_side, Generated) else None
+    if isinstance(fake_side, Generated) and (note := flattery(fake_side.sampler.model, features)):
+        logger.warning(note)
     return scores
+
+
+def flattery(model: str | None, features: str) -> str | None:
+    if has_backbone(model) and NETWORKS[features].imagenet_classifier:
+        return f"Inception's scores flatter {model}, which trains against ImageNet features. dinov2 is the fair judge."
+    return None
 
 
 def _draws(samples: int, real_samples: int | None, seed: int) -> tuple[Draw, Draw]:

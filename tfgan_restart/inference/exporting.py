@@ -1,5 +1,6 @@
 """`export`: a run's generator as files that need none of our code."""
 
+import json
 import logging
 import os
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 from tfgan_restart.errors import UserError, option
 from tfgan_restart.inference.findings import Findings
 from tfgan_restart.inference.scored_sets import training_data
-from tfgan_restart.runs.folder import Run
+from tfgan_restart.runs.folder import ABOUT_FILE, Run
 from tfgan_restart.startup import start_keras
 from tfgan_restart.storage import atomic_folder, is_vacant, unused
 
@@ -36,12 +37,11 @@ def export(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = Non
 
     start_keras()  # mistakes so far were answered without it
     import keras
-    import tensorflow as tf
 
-    from tfgan_restart.inference.generators import Sampler, read_generator
+    from tfgan_restart.inference.generators import read_generator
 
-    generator, latent_size, step = read_generator(source, weights)
-    sampler = Sampler.of(generator, latent_size)
+    generator, sampler = read_generator(source, weights)
+    step = int(sampler.step or 0)
     findings = Findings.read(source, step) or _look_now(source, sampler, step)
     if findings is None:
         logger.warning("This generator was not checked for copies, since its training images are not at hand.")
@@ -52,10 +52,10 @@ def export(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = Non
     archive, serve = keras.export.ExportArchive(), sampler.serve
     archive.track(generator)
     archive.add_endpoint("serve", serve.python_function, serve.input_signature)
-    archive.add_variable_collection("step", [tf.Variable(step, trainable=False, dtype=tf.int64)])
     with atomic_folder(folder) as draft:
         archive.write_out(str(draft), verbose=False)
         generator.save(draft / KERAS_FILE)
+        (draft / ABOUT_FILE).write_text(json.dumps({"step": step, "model": sampler.model}))
     return folder
 
 

@@ -11,6 +11,7 @@ from tfgan_restart.models.catalog import AUGMENTATIONS, augmentations_in
 
 Uniform = Callable[[], tf.Tensor]  # a fresh draw from [0, 1) for each image
 
+_FLIPPED = 0.3
 _GAIN = 0.01  # a lead that stays 0.1 above its target takes the share from 0 to 1 in 1,000 steps
 
 
@@ -25,6 +26,11 @@ def augment(images: tf.Tensor, names: str, uniform: Uniform, share: tf.Tensor | 
 def next_share(share: tf.Tensor, lead: tf.Tensor, target: float) -> tf.Tensor:
     """More augmentation while the discriminator leads by more than `target`, and less while it does not."""
     return tf.clip_by_value(share + _GAIN * (lead - target), 0, 1)
+
+
+def flip(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
+    """Flips under half of the images. At a half, the generator could not tell which way round they were."""
+    return _either(uniform() < _FLIPPED, tf.reverse(images, [2]), images)
 
 
 def color(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:

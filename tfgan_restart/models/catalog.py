@@ -1,16 +1,26 @@
 """The models, losses and augmentations on offer, importable without TensorFlow."""
 
+from dataclasses import dataclass
+
 from tfgan_restart.errors import UserError, suggestion
 from tfgan_restart.names import Part, Table
 
-# Each turns a `Blueprint` into a generator and a discriminator.
+
+@dataclass(frozen=True)
+class ModelPart(Part):
+    """Its target turns a `Blueprint` into a generator and a discriminator."""
+
+    backbone: bool = False  # whether that discriminator takes the frozen network's maps, and then the images
+
+
 MODELS = Table(
     "model",
     {
-        "dcgan": Part(".models.networks.dcgan:dcgan"),
-        "sngan": Part(".models.networks.dcgan:sngan"),
-        "wgan-gp": Part(".models.networks.dcgan:wgan_gp"),
-        "sngan-resnet": Part(".models.networks.resnet:sngan_resnet"),
+        "projected": ModelPart(".models.networks.projected:projected", backbone=True),
+        "dcgan": ModelPart(".models.networks.dcgan:dcgan"),
+        "sngan": ModelPart(".models.networks.dcgan:sngan"),
+        "wgan-gp": ModelPart(".models.networks.dcgan:wgan_gp"),
+        "sngan-resnet": ModelPart(".models.networks.resnet:sngan_resnet"),
     },
 )
 LOSSES = Table(
@@ -24,7 +34,7 @@ LOSSES = Table(
 )
 # In the order that they are applied.
 AUGMENTATIONS = Table(
-    "augment", {name: Part(f".models.augmenting:{name}") for name in ("color", "translation", "cutout")}
+    "augment", {name: Part(f".models.augmenting:{name}") for name in ("flip", "color", "translation", "cutout")}
 )
 
 
@@ -37,3 +47,7 @@ def augmentations_in(text: str) -> list[str]:
         if name not in AUGMENTATIONS:
             raise UserError(f"{name!r} is not an augmentation.{suggestion(name, AUGMENTATIONS)}")
     return [name for name in AUGMENTATIONS if name in names]
+
+
+def has_backbone(model: str | None) -> bool:
+    return model in MODELS and MODELS[str(model)].backbone

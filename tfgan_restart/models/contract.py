@@ -1,5 +1,8 @@
 """What a generator and a discriminator must be like."""
 
+from collections.abc import Callable
+from typing import Any
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -8,6 +11,14 @@ from tfgan_restart.errors import UserError
 
 _NEVER_NEGATIVE = ("sigmoid", "softmax", "relu", "relu6", "softplus")
 _FAR_ABOVE_ONE = 50
+
+
+View = list[tf.Tensor]  # what a discriminator gets: any maps of a backbone, and then the images
+Viewer = Callable[[tf.Tensor], View]
+
+
+def keras_inputs(tensors: list[tf.Tensor]) -> Any:
+    return tensors if len(tensors) > 1 else tensors[0]
 
 
 def latent_size_of(generator: keras.Model) -> int | None:
@@ -21,21 +32,32 @@ def latent_size_of(generator: keras.Model) -> int | None:
     return None if shape is None else shape[1]
 
 
-def check_pair(generator: keras.Model, discriminator: keras.Model, latent_size: int) -> tuple[int, int, int]:
+def check_pair(
+    generator: keras.Model, discriminator: keras.Model, latent_size: int, view: Viewer
+) -> tuple[int, int, int]:
     """Build both networks if need be, see that they fit together, and return the image shape."""
     images = generator(keras.KerasTensor((None, latent_size)))
     if len(images.shape) != 4:
         raise UserError(f"The generator must give [N, height, width, channels], but it gives {images.shape}.")
-    expected = getattr(discriminator, "input_shape", images.shape)[1:]
+    inputs = view(images)
+    declared = getattr(discriminator, "input_shape", None)
+    declared = (
+        declared
+        if isinstance(declared, list)
+        else [declared or images.shape] * (len(inputs) if declared is None else 1)
+    )
+    if len(declared) != len(inputs):
+        raise UserError(f"The discriminator takes {len(declared)} inputs, and would get {len(inputs)}.")
+    expected = declared[-1][1:]
     if len(expected) != 3 or any(a not in (None, b) for a, b in zip(expected, images.shape[1:], strict=True)):
         raise UserError(f"The generator gives images of {images.shape[1:]}, but the discriminator takes {expected}.")
-    logits = discriminator(images)
-    if np.prod(logits.shape[1:]) != 1:
+    logits = discriminator(keras_inputs(inputs))
+    if len(logits.shape) > 1 and logits.shape[-1] != 1:
         raise UserError(f"The discriminator must give one logit for each image, but it gives {logits.shape[1:]}.")
     return tuple(images.shape[1:])
 
 
-def check_can_learn(generator: keras.Model, discriminator: keras.Model, latent_size: int) -> None:
+def check_can_learn(generator: keras.Model, discriminator: keras.Model, latent_size: int, view: Viewer) -> None:
     """Refuses the usual habits from other GAN code, with which training would run and learn the wrong thing."""
     for role, network in [("generator", generator), ("discriminator", discriminator)]:
         if not network.trainable_weights:
@@ -48,7 +70,7 @@ def check_can_learn(generator: keras.Model, discriminator: keras.Model, latent_s
         raise UserError(f"The generator ends in a {last}, but must give images in [-1, 1]. End it in tanh.")
     if tf.reduce_mean(images) > _FAR_ABOVE_ONE:
         raise UserError("The generator gives values far above 1, but must give images in [-1, 1]. End it in tanh.")
-    if (last := _last_function(discriminator, images)) in (*_NEVER_NEGATIVE, "tanh"):
+    if (last := _last_function(discriminator, keras_inputs(view(images)))) in (*_NEVER_NEGATIVE, "tanh"):
         raise UserError(f"The discriminator ends in a {last}, but must give logits. Remove its last activation.")
     for layer in discriminator._flatten_layers():
         if isinstance(layer, keras.layers.Rescaling) and np.max(layer.scale) < 1 / _FAR_ABOVE_ONE:

@@ -14,7 +14,7 @@ from tfgan_restart.models import augmenting, fitting
 from tfgan_restart.models.averaging import average_decay, calibrate
 from tfgan_restart.models.catalog import LOSSES, augmentations_in
 from tfgan_restart.models.cloning import copy_of
-from tfgan_restart.models.contract import check_can_learn, check_pair, latent_size_of
+from tfgan_restart.models.contract import View, check_can_learn, check_pair, keras_inputs, latent_size_of
 from tfgan_restart.models.inputs import Inputs
 from tfgan_restart.models.losses import gradient_penalty, per_image, r1_penalty
 from tfgan_restart.models.shard import Shard
@@ -30,17 +30,18 @@ class GAN(keras.Model):
 
     Args:
         generator: Maps `[N, latent]` to images in [-1, 1].
-        discriminator: Maps those images to one logit each.
+        discriminator: Maps those images to one logit each, or to a map of them whose last axis is 1.
         loss: `"non-saturating"`, `"minimax"`, `"hinge"` or `"wasserstein"`, which adds the gradient penalty.
         seed: With the step count, fixes the noise and the order of the data.
         ema: The decay of the generator's moving average. Zero turns averaging off.
         d_updates: Discriminator updates for each update of the generator.
         latent_size: Needed only for a generator that has never been built.
-        augment: `"none"`, or any of `"color,translation,cutout"`, for every image that the discriminator sees.
+        augment: `"none"`, or any of `"flip,color,translation,cutout"`, for every image that the discriminator sees.
         augment_lead: Augment just enough images to hold the discriminator's lead at this. The lead is the share of
             pairs in which the real image scores higher. Zero augments every image.
         mirror: Flip half of the real images left to right.
         r1: The weight of the R1 penalty, which `fit` applies at every step.
+        backbone: A frozen layer from images to a list of maps. The discriminator then takes those and the images.
     """
 
     def __init__(
@@ -56,12 +57,14 @@ class GAN(keras.Model):
         augment_lead: float = 0.93,
         mirror: bool = False,
         r1: float = 0.0,
+        backbone: keras.Layer | None = None,
         **kwargs: Any,
     ) -> None:
         start_keras()
         super().__init__(**kwargs)
         self.generator = generator
         self.discriminator = discriminator
+        self.backbone = backbone
         self.loss_name = loss
         self._objective = LOSSES.load(loss)
         self.seed = int(check_number("seed", seed, at_least=0, at_most=MAX_SEED, whole=True))
@@ -74,7 +77,7 @@ class GAN(keras.Model):
         if latent_size is None:
             raise UserError("The generator has no input shape yet. Build it, or pass `latent_size`.")
         self.latent_size = latent_size
-        self.image_shape = check_pair(generator, discriminator, latent_size)
+        self.image_shape = check_pair(generator, discriminator, latent_size, self._view)
         self.step = self.add_weight((), "zeros", "int64", trainable=False, name="step")
         self.averages = [self._new_average(weight) for weight in generator.trainable_weights if ema]
         adapts = self.augment != "none" and augment_lead > 0
@@ -122,11 +125,13 @@ class GAN(keras.Model):
 
         for real in reals[:-1]:
             self._update_discriminator(real, self._generate(shard), shard, r1)
-        # One pass of the generator serves the last discriminator update and its own.
+        # One pass of the generator, and of the backbone, serves the last discriminator update and its own.
         with _tape_for(self.generator) as tape:
             fake = self._generate(shard)
             with tape.stop_recording():
-                losses = self._update_discriminator(reals[-1], tf.stop_gradient(fake), shard, r1)
+                losses = self._update_discriminator(
+                    reals[-1], keras.tree.map_structure(tf.stop_gradient, fake), shard, r1
+                )
             losses["g_loss"] = shard.mean(per_image(self._objective.generator(self._judge(fake))))
             total = self.g_optimizer.scale_loss(losses["g_loss"] + _regularisation(self.generator, shard))
         _descend(self.g_optimizer, self.generator, tape, total)
@@ -141,34 +146,41 @@ class GAN(keras.Model):
         self.step.assign_add(1)
         return losses
 
-    def _update_discriminator(self, real: tf.Tensor, fake: tf.Tensor, shard: Shard, r1: float) -> dict[str, tf.Tensor]:
+    def _update_discriminator(self, real: tf.Tensor, fake: View, shard: Shard, r1: float) -> dict[str, tf.Tensor]:
         if self.mirror:
             real = augmenting.mirror(real, shard.uniform)
         real = augmenting.augment(real, self.augment, shard.uniform, self.augment_share)
+        seen = self._view(real)
         with _tape_for(self.discriminator) as tape:
             # Two passes, so that batch norm never mixes real images with generated ones.
-            real_logits, fake_logits = self._judge(real), self._judge(fake)
+            real_logits, fake_logits = self._judge(seen), self._judge(fake)
             on_real = shard.mean(per_image(self._objective.real(real_logits)))
             on_fake = shard.mean(per_image(self._objective.fake(fake_logits)))
             loss = on_real + on_fake
             if self._objective.penalty:
-                penalties = gradient_penalty(self._judge, real, fake, shard.uniform())
+                penalties = gradient_penalty(self._judge_images, real, fake[-1], shard.uniform())
                 loss += self._objective.penalty * shard.mean(penalties)
             total = loss + _regularisation(self.discriminator, shard)
             if r1:
-                total += r1 * shard.mean(r1_penalty(self._judge, real))
+                total += r1 * shard.mean(r1_penalty(self._judge_images, real))
             total = self.d_optimizer.scale_loss(total)
         _descend(self.d_optimizer, self.discriminator, tape, total)
         lead = shard.mean(tf.cast(per_image(real_logits) > per_image(fake_logits), tf.float32))
         return {"d_loss": loss, "d_loss_real": on_real, "d_loss_fake": on_fake, "d_lead": lead}
 
-    def _generate(self, shard: Shard) -> tf.Tensor:
+    def _generate(self, shard: Shard) -> View:
         """Images as the discriminator sees them."""
         images = tf.cast(Inputs(shard.normal(self.latent_size)).through(self.generator, training=True), tf.float32)
-        return augmenting.augment(images, self.augment, shard.uniform, self.augment_share)
+        return self._view(augmenting.augment(images, self.augment, shard.uniform, self.augment_share))
 
-    def _judge(self, images: tf.Tensor) -> tf.Tensor:
-        return tf.cast(self.discriminator(images, training=True), tf.float32)
+    def _view(self, images: tf.Tensor) -> View:
+        return [images] if self.backbone is None else [*self.backbone(images), images]
+
+    def _judge(self, view: View) -> tf.Tensor:
+        return tf.cast(self.discriminator(keras_inputs(view), training=True), tf.float32)
+
+    def _judge_images(self, images: tf.Tensor) -> tf.Tensor:
+        return self._judge(self._view(images))
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         images, _, _ = keras.utils.unpack_x_y_sample_weight(data)
@@ -181,7 +193,7 @@ class GAN(keras.Model):
     def fit(self, x: Any, *, batch_size: int | None = None, **kwargs: Any) -> keras.callbacks.History:
         """Train on an array of images, in the order that the seed fixes, or on a data set of batches."""
         fitting.check_options(kwargs)
-        check_can_learn(self.generator, self.discriminator, self.latent_size)
+        self.check_can_learn()
         if isinstance(x, np.ndarray) or tf.is_tensor(x):
             images, size = np.asarray(x), batch_size or 64
             levels = fitting.checked_levels(images, tuple(self.image_shape))
@@ -195,6 +207,9 @@ class GAN(keras.Model):
         if levels != self._levels:
             self._levels, self.train_function = levels, None  # they are traced into it
         return super().fit(x, **kwargs)
+
+    def check_can_learn(self) -> None:
+        check_can_learn(self.generator, self.discriminator, self.latent_size, self._view)
 
     def averaged_generator(self, into: keras.Model | None = None) -> keras.Model:
         """The generator to sample and keep: averaged weights, with batch-norm statistics that fit them.
@@ -223,6 +238,7 @@ class GAN(keras.Model):
             "augment_lead": self.augment_lead,
             "mirror": self.mirror,
             "r1": self.r1,
+            "backbone": keras.saving.serialize_keras_object(self.backbone),
         }
 
     @classmethod

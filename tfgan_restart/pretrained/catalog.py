@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tfgan_restart.names import Part, Table
+from tfgan_restart.pretrained.downloads import Pinned
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class NetworkPart(Part):
 
     distance: str = "FID"  # what the Fréchet distance is called in its features
     kernel_distance: str = "KID"
+    imagenet_classifier: bool = True  # and so flatters a generator that was trained against one
 
 
 NETWORKS = Table(
@@ -18,8 +20,18 @@ NETWORKS = Table(
     {
         "inception-v3": NetworkPart(".pretrained.inception_v3:load"),
         "inception-2015": NetworkPart(".pretrained.inception_2015:load"),
-        "dinov2": NetworkPart(".pretrained.dinov2:load", distance="FD-DINOv2", kernel_distance="KD-DINOv2"),
+        "dinov2": NetworkPart(
+            ".pretrained.dinov2:load", distance="FD-DINOv2", kernel_distance="KD-DINOv2", imagenet_classifier=False
+        ),
         "quick": NetworkPart(".pretrained.inception_v3:load_quick", distance="quick-FID", kernel_distance="quick-KID"),
     },
 )
 DEFAULT_NETWORK = "inception-v3"
+
+MOBILENET = Pinned(
+    "MobileNetV3",
+    "timm/mobilenetv3_small_100.lamb_in1k",
+    revision="76b303ec28c466e9df37f4745dfb7aef20ab87ae",
+    digest="46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
+    setting="backbone_path",
+)

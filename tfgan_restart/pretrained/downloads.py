@@ -4,7 +4,6 @@ import errno
 from dataclasses import dataclass
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 from safetensors.numpy import load_file
 
@@ -25,6 +24,7 @@ class Pinned:
     repository: str
     revision: str
     digest: str
+    setting: str = "features_path"  # which gives a copy
 
     def read(self, path: Path | None) -> Weights:
         path = path or self.download()
@@ -37,6 +37,8 @@ class Pinned:
         return load_file(path)
 
     def download(self) -> Path:
+        import huggingface_hub  # slow to import
+
         cached = huggingface_hub.try_to_load_from_cache(self.repository, _FILE, revision=self.revision)
         if isinstance(cached, str):
             return Path(cached)
@@ -53,7 +55,7 @@ class Pinned:
                 ) from error
             raise UserError(
                 f"The {self.title} weights could not be downloaded ({brief(error)}). Try again when online, or "
-                f"give {option('features_path')} a copy of {self._where}."
+                f"give {option(self.setting)} a copy of {self._where}."
             ) from error
 
     @property

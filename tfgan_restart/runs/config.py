@@ -32,6 +32,7 @@ class Config:
     own_networks: list[str] = field(default_factory=list)  # the roles that no built-in model filled
     # For each setting that followed from the run's length, what it came to (`got`), and any share `asked` for.
     from_length: dict[str, Keys] = field(default_factory=dict)
+    backbone_digest: str | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Config":

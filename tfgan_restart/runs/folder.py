@@ -14,6 +14,7 @@ from tfgan_restart.runs.config import Config
 from tfgan_restart.storage import NOT_DATA_MARKER, PARTIAL_SUFFIX, is_vacant
 
 WEIGHTS = ("last", "best", "before-collapse")
+ABOUT_FILE = "about.json"  # in an export
 
 
 class Run:

@@ -91,29 +91,42 @@ class Settings(_Strict):
     image_size: ImageSize = _data(
         f"N or HEIGHTxWIDTH, from {MIN_SIDE} to {MAX_SIDE} px.",
         _SHAPE | Tag.IMAGES,
-        usual="32; 28 for 28 px arrays and TFDS sets; 64 for faces",
+        usual="64 for projected, or the images' own if less; otherwise 32, 28 for 28 px sets, 64 for faces",
     )
     crop: Annotated[str, OneOf(CROPS)] = _data(
         "face suits aligned CelebA.", Tag.IMAGES | Tag.INHERITED, usual="center; face for celeb_a"
     )
 
-    model: Annotated[str, OneOf(MODELS)] | None = _model("The pair of networks.", _SHAPE, default=None)
-    width: int = _model("Channels at the finest level.", _SHAPE, ge=1, le=1024, usual="64; less for digits")
+    model: Annotated[str, OneOf(MODELS)] | None = _model(
+        "The pair of networks.", _SHAPE, usual="projected; dcgan for digits and under 32 px", default=None
+    )
+    backbone_path: str | None = _model(
+        "The frozen weights of projected, in place of their download.", _MOVABLE | Tag.INHERITED, default=None
+    )
+    width: int = _model(
+        "Channels at the finest level.", _SHAPE, ge=1, le=1024, usual="by device, image size and minutes"
+    )
     latent_size: int = _model("Length of the noise vector.", _SHAPE, ge=1, le=65536)
     loss: Annotated[str, OneOf(LOSSES)] = _model("wasserstein adds the gradient penalty.", Tag.INHERITED | Tag.COST)
     ema: Decay = _model("Decay of the generator's moving average; 0 for none.")
 
-    steps: int = _training("Generator updates.", Tag.CHANGEABLE, ge=1, le=MAX_STEPS, usual="10000; less for digits")
+    steps: int = _training(
+        "Generator updates.",
+        Tag.CHANGEABLE,
+        ge=1,
+        le=MAX_STEPS,
+        usual="15 minutes on a CPU; 10000 on a GPU and in studies; less for digits",
+    )
     minutes: float | None = _training("Take as many steps as fit in this time.", default=None, gt=0, le=10**6)
     batch_size: int = _training(
-        "Images per update, over all replicas.", Tag.COST, ge=1, le=65536, usual="64; less for digits"
+        "Images per update, over all replicas.", Tag.COST, ge=1, le=65536, usual="by device, image size and minutes"
     )
     d_updates: int = _training("Discriminator updates per step.", Tag.COST, ge=1, le=100)
     seed: int = _training("Fixes the first weights, the noise and the data order.", ge=0, le=MAX_SEED)
     preset: Literal["paper"] | None = _training("paper is the restart paper's plain recipe.", default=None)
     init_from: str | None = _training("Start from the networks of this run.", Tag.LOCAL | Tag.PATH, default=None)
 
-    augment: Augmentations = _regularisation("none, or any of color,translation,cutout.", Tag.COST)
+    augment: Augmentations = _regularisation("none, or any of flip,color,translation,cutout.", Tag.COST)
     augment_lead: Decay = _regularisation(
         "Augment enough to hold the discriminator's lead at this: the share of pairs in which it scores the real "
         "image above the generated one. 0 augments every image."

@@ -12,7 +12,7 @@ from pydantic_core import CoreSchema, core_schema
 from tfgan_restart.data.framing import Size, format_size, parse_size
 from tfgan_restart.models.catalog import augmentations_in
 
-MIN_SIDE, MAX_SIDE = 16, 128
+MIN_SIDE, MAX_SIDE = 16, 256
 # Above this, the square of one update's change to a weight overflows float32.
 MAX_RATE = 1e19
 

@@ -8,6 +8,8 @@ from filelock import FileLock
 from tfgan_restart.errors import UserError
 from tfgan_restart.hardware import cluster_role
 from tfgan_restart.metrics.features import check_features_fit
+from tfgan_restart.models.catalog import has_backbone
+from tfgan_restart.pretrained.catalog import MOBILENET
 from tfgan_restart.pretrained.feature_network import load_network
 from tfgan_restart.startup import start_keras
 from tfgan_restart.studies import jobs, tables, worker
@@ -26,12 +28,13 @@ class Comparison:
     trials: list[Trial]
     own: list[Trial]  # this shard's
     shares: list[worker.Share]
+    device: str
 
     def left(self) -> list[Trial]:
         return [trial for trial in self.own if not self.folder.read(trial).is_final]
 
     def run(self, file: Path | None) -> None:
-        self.folder.create(file)
+        self.folder.create(file, self.device)
         jobs.run_all(self.left(), self.folder, list(self.shares))
 
     def report(self, title: str) -> list[Arm]:
@@ -52,16 +55,19 @@ def prepare(study: Study, out: Path, job_count: int, shard: tuple[int, int], oth
     if cluster_role() is not None:
         raise UserError("A study spreads over machines with --shard. Unset TF_CONFIG.")
     gpu_count = _leave_gpus_to_jobs()
+    device = "GPU" if gpu_count else "CPU"
     if other_data:
         study = fitted_to_data(study)
-    trials = list(map(folder.under_its_first_name, plan_trials(study, defaults)))
+    trials = list(map(folder.under_its_first_name, plan_trials(study, defaults, defaults.get("sized_for", device))))
     shares = jobs.shares(job_count, gpu_count)
     number, count = shard
-    comparison = Comparison(study, folder, trials, trials[number - 1 :: count], shares)
+    comparison = Comparison(study, folder, trials, trials[number - 1 :: count], shares, device)
     left = [trial.settings for trial in comparison.left()]
     for settings in left:
         check_batch_divides(settings, settings.replicas or len(shares[0].gpus) or 1)
 
+    for path in {settings.backbone_path for settings in left if has_backbone(settings.model)}:
+        MOBILENET.read(None if path is None else Path(path))
     needed = [study.evaluate] * bool(left) + [
         Scoring.of_monitor(settings) for settings in left if settings.monitor_every
     ]

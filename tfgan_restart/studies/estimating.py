@@ -51,9 +51,9 @@ def _seconds_per_step(settings: Settings, share: Share) -> float:
     from tfgan_restart.training.step import Stepper
 
     devices = open_devices(settings)
-    images = plan_new(None, settings.as_keys(), None).data.images
-    networks = first_networks(devices.settings, images.shape[1:], {})
-    return Stepper(devices.settings, devices, networks, images).pace()
+    plan = plan_new(None, settings.as_keys() | devices.choices, None)
+    networks = first_networks(plan.settings, plan.data.images.shape[1:], {})
+    return Stepper(plan.settings, devices, networks, plan.data.images, plan.has_backbone).pace()
 
 
 def _seconds_per_image(scoring: Keys, settings: Settings, share: Share) -> float:

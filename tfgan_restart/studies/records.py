@@ -66,7 +66,7 @@ class StudyFolder:
         if not (is_vacant(self.path) or self._marker.exists()):
             raise UserError(f"{self.path} already exists and is not a study's folder. Choose another {option('out')}.")
 
-    def create(self, file: Path | None) -> None:
+    def create(self, file: Path | None, device: str = "CPU") -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         self._marker.touch()  # first, since another shard may be looking
         if file is not None:
@@ -74,7 +74,7 @@ class StudyFolder:
                 marker.write(os.fsencode(file.resolve()))
         (self.path / NOT_DATA_MARKER).touch()
         if not _defaults_file(self.path).exists():
-            defaults = defaults_of(self.path)
+            defaults = defaults_of(self.path) | {"sized_for": device}
             with atomic_write(_defaults_file(self.path)) as copy:
                 tomli_w.dump(defaults, copy)
         for name in ("records", "logs"):

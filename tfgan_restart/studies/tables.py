@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfgan_restart.inference.evaluation import flattery
 from tfgan_restart.metrics.catalog import SCORES
 from tfgan_restart.pretrained.catalog import NETWORKS
 from tfgan_restart.storage import write_csv
@@ -114,11 +115,14 @@ def method(study: Study, arms: Sequence[Arm]) -> str:
     scores = [result.record.scores for arm in arms for result in arm.finished]
     if not scores:
         return "No run has been scored."
+    notes = {
+        flattery(result.trial.settings.model, study.evaluate.features[0]) for arm in arms for result in arm.finished
+    }
     real, fake = (" or ".join(f"{n:,}" for n in sorted({s[key] for s in scores})) for key in _METHOD[1:])
     return (
         f"{study.evaluate.score_name} of each last generator, on {study.evaluate.features[0]} features of {real} real "
         f"and {fake} generated images. Lower is better."
-    )
+    ) + "".join(f" {note}" for note in notes if note)
 
 
 def as_text(table: Table) -> str:

@@ -4,10 +4,11 @@ import hashlib
 import json
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tfgan_restart.data.framing import Size, format_size
 from tfgan_restart.data.loading import ImageSet
 from tfgan_restart.data.source import UnknownClass
 from tfgan_restart.errors import UserError
@@ -16,7 +17,7 @@ from tfgan_restart.runs.config import ADDED_SINCE_VERSION_1
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.defaults import DEFAULTS
 from tfgan_restart.settings.schema import Keys, Settings, Tag, tagged
-from tfgan_restart.studies.study import Study, located
+from tfgan_restart.studies.study import Cell, Study, located
 from tfgan_restart.training.plan import Plan, plan_new
 
 _CURVE_SCORES = 5
@@ -83,20 +84,22 @@ def fitted_to_data(study: Study) -> Study:
     return study.without("class")
 
 
-def plan_trials(study: Study, defaults: Keys = DEFAULTS) -> list[Trial]:
+def plan_trials(study: Study, defaults: Keys = DEFAULTS, device: str = "CPU") -> list[Trial]:
     """Seed by seed, so that a study that is stopped early has whole pairs."""
     opened: dict[tuple[Any, ...], ImageSet] = {}
     planned, warned = [], set()
-    for cell in study.cells():
+    for cell in _at_one_size(list(study.cells()), defaults):
         with located(", ".join([f"Arm {cell.arm!r}", *point_words(cell.point)])):
-            settings, fingerprint = _settled(study, plan_new(None, cell.chosen, None, defaults), opened)
+            settings, fingerprint = _settled(study, plan_new(None, cell.chosen, None, defaults), device, opened)
             settings, warnings = _with_checked_rates(settings, cell.mean_rate)
         if warnings and cell.arm not in warned:
             warned.add(cell.arm)
             logger.warning("Warning: in arm %r, %s", cell.arm, warnings[0])
         planned.append((cell, settings, fingerprint))
     if len({(cell.position, fingerprint) for cell, _, fingerprint in planned}) > len(planned) // len(study.arms):
-        raise UserError("The arms train on different images, so their scores would not compare. Set data in [train].")
+        raise UserError(
+            "The arms train on different images, so their scores would not compare. Set data and image_size in [train]."
+        )
     parents = {settings.init_from: settings for _, settings, _ in planned}
     digests = {path: parent_digest(settings) for path, settings in parents.items()}
     return [
@@ -108,7 +111,23 @@ def plan_trials(study: Study, defaults: Keys = DEFAULTS) -> list[Trial]:
     ]
 
 
-def _settled(study: Study, plan: Plan, opened: dict[tuple[Any, ...], ImageSet]) -> tuple[Settings, str]:
+def _at_one_size(cells: list[Cell], defaults: Keys) -> list[Cell]:
+    """Models differ in their usual image size, so the first arm's serves all."""
+    sizes: dict[int, Size] = {}
+    for cell in cells:
+        if cell.position not in sizes and "image_size" not in cell.chosen:
+            with located(", ".join([f"Arm {cell.arm!r}", *point_words(cell.point)])):
+                (plan := plan_new(None, cell.chosen, None, defaults)).look_at_data()
+            sizes[cell.position] = plan.settings.image_size
+    usual = {position: {"image_size": format_size(size)} for position, size in sizes.items()}
+    return [
+        cell if "init_from" in cell.chosen else replace(cell, chosen=usual.get(cell.position, {}) | cell.chosen)
+        for cell in cells
+    ]
+
+
+def _settled(study: Study, plan: Plan, device: str, opened: dict[tuple[Any, ...], ImageSet]) -> tuple[Settings, str]:
+    plan.fit_to(device, plan.settings.replicas or 1, {})
     settings = plan.settings
     images = tuple(settings.as_keys(only=Tag.IMAGES).items())
     plan.data = opened[images] = opened.get(images) or plan.data

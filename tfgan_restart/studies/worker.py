@@ -93,7 +93,13 @@ def _train(run: Run, trial: Trial, settings: Settings) -> None:
             "arm. Move it out of the study, which will then train it afresh."
         )
     else:
-        train(run.path, resume=True, data=settings.data, features_path=settings.features_path)
+        train(
+            run.path,
+            resume=True,
+            data=settings.data,
+            features_path=settings.features_path,
+            backbone_path=settings.backbone_path,
+        )
 
 
 def _with_metrics(record: Record, run: Run) -> Record:

@@ -9,8 +9,7 @@ import tensorflow as tf
 
 from tfgan_restart.errors import UserError, option
 from tfgan_restart.hardware import cluster_role, cpu_has_bfloat16, usable_cores
-from tfgan_restart.settings.schema import Settings
-from tfgan_restart.training.plan import check_batch_divides
+from tfgan_restart.settings.schema import Keys, Settings
 
 logger = logging.getLogger(__name__)
 
@@ -18,13 +17,13 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Devices:
     strategy: tf.distribute.Strategy
-    settings: Settings  # with the hardware's choices made
+    choices: Keys  # the settings that the hardware decided
     kind: str
     xla: bool
 
     def __str__(self) -> str:
         count = self.strategy.num_replicas_in_sync
-        return f"{self.kind if count == 1 else f'{count} {self.kind} replicas'}, {self.settings.precision}"
+        return f"{self.kind if count == 1 else f'{count} {self.kind} replicas'}, {self.choices['precision']}"
 
 
 def open_devices(settings: Settings) -> Devices:
@@ -58,7 +57,6 @@ def open_devices(settings: Settings) -> Devices:
         strategy = tf.distribute.get_strategy()
     else:
         strategy = mirrored_strategy(tuple(f"/{kind}:{index}" for index in range(replicas)))
-    check_batch_divides(settings, strategy.num_replicas_in_sync)
 
     native = all(map(_gpu_has_bfloat16, gpus[:replicas])) if gpus else cpu_has_bfloat16()
     precision = settings.precision
@@ -69,7 +67,7 @@ def open_devices(settings: Settings) -> Devices:
             "This %s seems to lack bfloat16, so %s should be far faster.", kind, option("precision", "float32")
         )
     # An automatic choice of XLA stays automatic, so that the run resumes on other hardware.
-    chosen = settings.replace(replicas=replicas, threads=threads, precision=precision)
+    chosen = {"replicas": replicas, "threads": threads, "precision": precision}
     return Devices(strategy, chosen, kind, xla)
 
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfgan_restart.data.framing import format_size
 from tfgan_restart.errors import UserError, option
 from tfgan_restart.hardware import check_memory
-from tfgan_restart.models.contract import check_can_learn, check_pair, latent_size_of
+from tfgan_restart.models.contract import latent_size_of
 from tfgan_restart.models.networks.blueprint import Blueprint, Pair
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
@@ -54,9 +54,6 @@ def first_networks(settings: Settings, image_shape: tuple[int, int, int], own: N
             image_shape = own["generator"](keras.KerasTensor((None, settings.latent_size))).shape[1:]
         _check_fits_in_memory(settings, image_shape)
     networks = own if len(own) == len(ROLES) else dict(zip(ROLES, _built_in(settings, image_shape), strict=True)) | own
-    if own:
-        check_pair(networks["generator"], networks["discriminator"], settings.latent_size)
-        check_can_learn(networks["generator"], networks["discriminator"], settings.latent_size)
     return networks
 
 

@@ -33,27 +33,36 @@ def carry_out(plan: Plan, own: Networks) -> Run:
     role = cluster_role()
     writes = role != "worker"
     with ExitStack() as stack:
-        run = plan.run or Run(plan.default_path)
-        stack.enter_context(_failures_explained(run))
-        if plan.resumed and writes:
-            stack.enter_context(run.writing())
+        stack.enter_context(_failures_explained(plan))
+        if plan.run and plan.resumed and writes:
+            stack.enter_context(plan.run.writing())
         devices = open_devices(plan.settings)
-        if devices.settings.precision == "float32":
+        plan.fit_to(devices.kind, devices.strategy.num_replicas_in_sync, devices.choices)
+        run = plan.run or Run(plan.default_path)
+        if plan.settings.precision == "float32":
             stack.enter_context(true_float32())
-        settings, images = plan.settled(devices.settings), plan.data.images
+        settings, images = plan.settled(plan.settings), plan.data.images
         if plan.resumed:
             networks = {name: read_network(run, name, own.get(name)) for name in ROLES}
         else:
             networks = first_networks(settings, images.shape[1:], own)
         if settings.minutes is not None:  # timed on a spare stepper, since a schedule's period depends on the result
-            pace = Stepper(settings, devices, networks, images).lasting_pace()
-            settings = plan.settled(plan.paced(devices.settings, pace))
-            logger.info("At %.0f ms a step, there is time for %s steps.", 1000 * pace, f"{settings.steps:,}")
+            pace = Stepper(settings, devices, networks, images, plan.has_backbone).lasting_pace()
+            settings = plan.settled(plan.paced(plan.settings, pace))
+            logger.info(
+                "This should take about %g minutes: %s steps of %.0f ms. %s sets another length.",
+                plan.settings.minutes,
+                f"{settings.steps:,}",
+                1000 * pace,
+                option("minutes"),
+            )
         for player in players(settings):
             if warning := player.check_rates():
                 logger.warning("Warning: %s", warning)
 
-        stepper = Stepper(settings, devices, networks, images)
+        stepper = Stepper(settings, devices, networks, images, plan.has_backbone)
+        if own and not plan.resumed:
+            stepper.gan.check_can_learn()
         seconds = _restore(run, stepper, settings, plan.resumed.settings.steps) if plan.resumed else 0.0
         if role is not None:
             _check_workers_agree(stepper, settings, plan.data.fingerprint)
@@ -71,16 +80,9 @@ def carry_out(plan: Plan, own: Networks) -> Run:
                 write_networks(run, networks)
             config = plan.config(settings)
             recorder = stack.enter_context(Recorder(run, config, stepper, monitor, images, seconds))
-            logger.info(
-                "Training %s on %s images of %s px (%s) in %s",
-                *(
-                    settings.model or "your networks",
-                    f"{len(images):,}",
-                    format_size(settings.image_size),
-                    devices,
-                    run.path,
-                ),
-            )
+            model = f"{settings.model} of width {settings.width}" if settings.model else "your networks"
+            data = f"{len(images):,} images of {format_size(settings.image_size)} px"
+            logger.info("Training %s on %s (%s, batch %d) in %s", model, data, devices, settings.batch_size, run.path)
         _loop(run, stepper, recorder, settings.steps, stop)
 
     for name, network in own.items():
@@ -108,7 +110,7 @@ def _loop(run: Run, stepper: Stepper, recorder: Recorder | None, steps: int, sto
 
 
 @contextmanager
-def _failures_explained(run: Run) -> Iterator[None]:
+def _failures_explained(plan: Plan) -> Iterator[None]:
     try:
         yield
     except (tf.errors.ResourceExhaustedError, MemoryError) as error:
@@ -116,6 +118,7 @@ def _failures_explained(run: Run) -> Iterator[None]:
     except tf.errors.OpError as error:
         if cluster_role() is None or isinstance(error, tf.errors.InvalidArgumentError | tf.errors.UnimplementedError):
             raise TrainingStopped(f"TensorFlow failed: {brief(error)}. Any checkpoint is intact.") from error
+        run = plan.run or Run(plan.default_path)
         raise TrainingStopped(
             f"Lost touch with another worker ({brief(error)}). Start all of them again with: {run.resume_command()}"
         ) from error

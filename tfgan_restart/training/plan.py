@@ -1,8 +1,9 @@
 """What to train, on what, and where: everything that can be settled or refused without TensorFlow."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,23 @@ from typing import Any
 import numpy as np
 
 from tfgan_restart.data.arrays import IN_MEMORY
-from tfgan_restart.data.loading import ImageSet, open_images, usual_crop
-from tfgan_restart.data.locating import locate
+from tfgan_restart.data.loading import ImageSet, open_images, short_side, usual_crop
+from tfgan_restart.data.locating import DIGITS, locate
 from tfgan_restart.data.source import Source
 from tfgan_restart.errors import UserError, command, existing, option
 from tfgan_restart.hardware import cluster_role
+from tfgan_restart.models.catalog import has_backbone
+from tfgan_restart.pretrained.catalog import MOBILENET
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.config import Config
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.choosing import changes_on_resume, inheriting
-from tfgan_restart.settings.defaults import DEFAULTS, steps_within, usual_sample_every, with_defaults
+from tfgan_restart.settings.defaults import DEFAULTS, Situation, steps_within, usual_sample_every, with_defaults
 from tfgan_restart.settings.schema import Keys, Settings
+
+_WEIGHTS_PATHS = {"features_path", "backbone_path"}
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -31,6 +38,44 @@ class Plan:
     chosen: Keys = field(default_factory=dict)
     resumed: Config | None = None
     own_networks: list[str] = field(default_factory=list)
+    situation: Situation = field(default_factory=Situation)
+    defaults: Mapping[str, Any] = field(default_factory=lambda: DEFAULTS)
+
+    def fit_to(self, device: str, replicas: int, choices: Keys) -> None:
+        """Settle what depends on the hardware. Users' own networks keep the general size and length."""
+        if not self.resumed:
+            self.look_at_data()
+            if not self.own_networks:
+                self._revise(device=device, replicas=replicas)
+        self.settings = self.settings.replace(**choices)
+        check_batch_divides(self.settings, replicas)
+
+    def look_at_data(self) -> None:
+        """Settle the model and image size. For TFDS this starts TensorFlow."""
+        if self.resumed or self.situation.short_side or self.own_networks or self.source.name == DIGITS:
+            return
+        if not self.chosen.keys() >= {"model", "image_size"}:
+            self._revise(short_side=short_side(self.source))
+        if (
+            self.has_backbone
+            and "model" not in self.chosen
+            and self.situation.alone
+            and not self.settings.backbone_path
+        ):
+            try:
+                MOBILENET.download()
+            except UserError as error:
+                logger.warning("Using dcgan, whose photos are poorer than those of projected. %s", error)
+                self.chosen = self.chosen | {"model": "dcgan"}
+                self._revise()
+
+    def _revise(self, **facts: Any) -> None:
+        self.situation = replace(self.situation, **facts)
+        self.settings = _checked(with_defaults(self.chosen | {"data": self.source.name}, self.situation, self.defaults))
+
+    @property
+    def has_backbone(self) -> bool:
+        return has_backbone(self.settings.model) and "discriminator" not in self.own_networks
 
     @cached_property
     def data(self) -> ImageSet:
@@ -64,7 +109,8 @@ class Plan:
             follows |= {"monitor_every": {}} if asked.monitor_every is None else {}
             follows |= {"period": {"asked": str(asked.period)}} if asked.period.unit == "%" else {}
         from_length = {key: how | {"got": final[key]} for key, how in follows.items()}
-        return Config(settings, self.data.fingerprint, len(self.data.images), self.own_networks, from_length)
+        digest = MOBILENET.digest if self.has_backbone else None
+        return Config(settings, self.data.fingerprint, len(self.data.images), self.own_networks, from_length, digest)
 
     @property
     def default_path(self) -> Path:
@@ -77,10 +123,11 @@ def plan_new(
     run: Run | None,
     chosen: Keys,
     array: np.ndarray | None,
-    defaults: Mapping[str, Any] = DEFAULTS,
+    study_defaults: Mapping[str, Any] | None = None,
     own: Iterable[str] = (),
 ) -> Plan:
     """`own` has the roles for which the user brings a network."""
+    defaults = study_defaults or DEFAULTS
     if run is not None and cluster_role() != "worker":
         run.check_vacant()
     if "init_from" in chosen:
@@ -88,20 +135,25 @@ def plan_new(
         config = parent.read_config()
         chosen, own = inheriting(parent.path, config.settings.as_keys(), chosen), config.own_networks
     source = _locate(with_defaults(chosen, tables=defaults), array)
-    if "features_path" in chosen:
-        existing(chosen["features_path"])
+    for key in _WEIGHTS_PATHS & chosen.keys():
+        existing(chosen[key])
     for_data: Keys = {"crop": usual_crop(source)}
     if source.declared_size() == (28, 28):
         for_data["image_size"] = 28
-    settings = _checked(with_defaults(chosen | {"data": source.name}, for_data, defaults))
+    situation = Situation(for_data, alone=study_defaults is None)
+    settings = _checked(with_defaults(chosen | {"data": source.name}, situation, defaults))
     if len(own := list(own)) == 2:  # a model then only lent its defaults
         settings = settings.replace(model=None)
-    return Plan(settings, source, run, chosen, own_networks=own)
+    if "batch_size" in chosen:
+        check_batch_divides(settings, settings.replicas or 1)
+    return Plan(settings, source, run, chosen, own_networks=own, situation=situation, defaults=defaults)
 
 
 def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
     config = run.read_config()
     recorded = config.settings
+    if config.backbone_digest not in (None, MOBILENET.digest):
+        raise UserError(f"{run.path} was trained against other frozen weights than this release has.")
     if "minutes" in chosen:
         chosen = dict(chosen)
         minutes, last = chosen.pop("minutes"), load_last(run, parts=())
@@ -134,11 +186,8 @@ def _locate(settings: Settings, array: np.ndarray | None) -> Source:
 
 
 def _checked(settings: Settings) -> Settings:
-    if settings.replicas is not None:
-        check_batch_divides(settings, settings.replicas)
-    if settings.features_path is not None:
-        return settings.replace(features_path=str(Path(settings.features_path).expanduser().absolute()))
-    return settings
+    paths = {key: path for key in _WEIGHTS_PATHS if (path := getattr(settings, key))}
+    return settings.replace(**{key: str(Path(path).expanduser().absolute()) for key, path in paths.items()})
 
 
 def check_batch_divides(settings: Settings, replicas: int) -> None:

@@ -11,10 +11,9 @@ import tensorflow as tf
 from tfgan_restart.data.batches import step_indices
 from tfgan_restart.errors import UserError
 from tfgan_restart.models.cloning import copy_of, training_form
-from tfgan_restart.models.contract import check_pair
 from tfgan_restart.models.gan import GAN, LOSS_NAMES
-from tfgan_restart.models.kernels import stand_ins
 from tfgan_restart.optim.conjugate_gradient import ConjugateGradient
+from tfgan_restart.pretrained.mobilenet import MobileNet
 from tfgan_restart.runs.checkpoints import State
 from tfgan_restart.runs.stored_networks import ROLES, Networks
 from tfgan_restart.settings.schema import Settings
@@ -26,16 +25,17 @@ _LASTING_PACE_SECONDS = 3
 
 
 class Stepper:
-    def __init__(self, settings: Settings, devices: Devices, networks: Networks, images: np.ndarray) -> None:
+    def __init__(
+        self, settings: Settings, devices: Devices, networks: Networks, images: np.ndarray, has_backbone: bool
+    ) -> None:
         self._settings, self._strategy, self._images = settings, devices.strategy, images
-        shape = check_pair(networks["generator"], networks["discriminator"], settings.latent_size)
-        if images.shape[1:] not in (shape, (*shape[:2], 1)):
-            raise UserError(f"The generator gives images of {shape}, but the data has {images.shape[1:]}.")
-        self._channels = shape[2]
         self.sampled = copy_of(networks["generator"])  # plain float32, outside the strategy
-        faster = stand_ins.EVERYWHERE if devices.kind == "GPU" else stand_ins.ON_CPU
+        policy = "mixed_bfloat16" if settings.precision == "bfloat16" else "float32"
+        backbone = MobileNet(settings.backbone_path, policy) if has_backbone else None
         with self._strategy.scope():
-            generator, discriminator = (training_form(networks[role], settings.precision, faster) for role in ROLES)
+            generator, discriminator = (
+                training_form(networks[role], settings.precision, devices.kind == "CPU") for role in ROLES
+            )
             self.gan = GAN(
                 generator,
                 discriminator,
@@ -48,7 +48,11 @@ class Stepper:
                 augment_lead=settings.augment_lead,
                 mirror=settings.mirror,
                 r1=settings.r1,
+                backbone=backbone,
             )
+            shape = self.gan.image_shape
+            if images.shape[1:] not in (shape, (*shape[:2], 1)):
+                raise UserError(f"The generator gives images of {shape}, but the data has {images.shape[1:]}.")
             self.gan.compile(*(player.optimizer() for player in players(settings)), auto_scale_loss=False)
         self._optimizers = {"d": self.gan.d_optimizer, "g": self.gan.g_optimizer}
         self._conjugate = {key: o for key, o in self._optimizers.items() if isinstance(o, ConjugateGradient)}
@@ -83,7 +87,7 @@ class Stepper:
             context = tf.distribute.get_replica_context()
             parts = tf.reshape(images, (context.num_replicas_in_sync, -1, *images.shape[1:]))
             own = tf.gather(parts, context.replica_id_in_sync_group)
-            losses = self._play(tf.broadcast_to(own, (*own.shape[:-1], self._channels)), r1_steps)
+            losses = self._play(tf.broadcast_to(own, (*own.shape[:-1], self.gan.image_shape[2])), r1_steps)
             return tf.stack([want_stop, *(losses[name] for name in self._summed)])
 
         rates = [optimizer.learning_rate for optimizer in self._optimizers.values()]

@@ -61,6 +61,7 @@ def train(
             chosen = settings_for(own, chosen)
         plan = plan_new(None if out is None else Run(out), chosen, array, own=own)
     if not plan.source.starts_tensorflow:  # TFDS must wait until the devices are set up
+        plan.look_at_data()
         _ = plan.data
 
     start_keras()  # mistakes so far were answered without it

@@ -3,11 +3,17 @@
 import math
 from typing import Any
 
+import keras
+import numpy as np
 import tensorflow as tf
 from keras import layers
 
 from tfgan_restart.models.kernels import strided, winograd
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
+
+# Along one axis: which of three taps on the doubled image fall on the same pixel of the original.
+_ALONG = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
+_SUMS_OF_TAPS = np.kron(_ALONG, _ALONG)
 
 
 class FusedBatchNormalization(layers.BatchNormalization):
@@ -61,12 +67,28 @@ class FastConv2DTranspose(layers.Conv2DTranspose):
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         if not (_is_plain(self) and self.output_padding is None and _halves(self, inputs)):
             return super().call(inputs)
-        kernel, (height, width) = tf.convert_to_tensor(self.kernel), inputs.shape[1:3]
-        if winograd.pays((height, width), kernel):
-            outputs = winograd.convolve_transposed(inputs, kernel)
-        else:
-            outputs = strided.convolve_transposed(inputs, kernel, (2 * height, 2 * width))
-        return self.activation(tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs)
+        return _spread(self, inputs, tf.convert_to_tensor(self.kernel))
+
+
+class DoublingConv2D(layers.Conv2D):
+    """Doubling and then a 3 x 3 convolution, as the 4 x 4 transposed one that does the same in 4/9 of the products."""
+
+    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return shape[0], 2 * shape[1], 2 * shape[2], self.filters
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        taps = tf.cast(_SUMS_OF_TAPS, self.compute_dtype) @ tf.reshape(self.kernel, (9, -1))
+        kernel = tf.transpose(tf.reshape(taps, (4, 4, -1, self.filters)), (0, 1, 3, 2))
+        return _spread(self, inputs, kernel)
+
+
+def _spread(layer: Any, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    height, width = inputs.shape[1:3]
+    if winograd.pays((height, width), kernel):
+        outputs = winograd.convolve_transposed(inputs, kernel)
+    else:
+        outputs = strided.convolve_transposed(inputs, kernel, (2 * height, 2 * width))
+    return layer.activation(tf.nn.bias_add(outputs, layer.bias) if layer.use_bias else outputs)
 
 
 def _convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
@@ -84,11 +106,40 @@ def _halves(layer: Any, inputs: tf.Tensor) -> bool:
     return tuple(layer.kernel.shape[:2]) == (4, 4) and layer.padding == "same" and all(inputs.shape[1:3])
 
 
+def _doubles_for(conv: Any) -> layers.Layer | None:
+    """The layer that doubles a plain 3 x 3 convolution's input, if it serves nothing else."""
+    if type(conv) is not layers.Conv2D or len(conv._inbound_nodes) != 1 or not all(conv.input.shape[1:]):
+        return None
+    plain = (conv.kernel_size, conv.strides, conv.dilation_rate, conv.padding, conv.groups, conv.data_format)
+    before = conv.input._keras_history.operation
+    doubles = type(before) is layers.UpSampling2D and (before.size, before.interpolation) == ((2, 2), "nearest")
+    fits = plain == ((3, 3), (1, 1), (1, 1), "same", 1, "channels_last")
+    return before if fits and doubles and len(before._outbound_nodes) == len(before._inbound_nodes) == 1 else None
+
+
+class _Skipped(layers.UpSampling2D):
+    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return shape
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return inputs
+
+
 # By the class that each replaces. GPU libraries choose their own convolution algorithms.
-EVERYWHERE: dict[type, type] = {layers.BatchNormalization: FusedBatchNormalization}
-ON_CPU: dict[type, type] = EVERYWHERE | {
+_EVERYWHERE: dict[type, type] = {layers.BatchNormalization: FusedBatchNormalization}
+_ON_CPU: dict[type, type] = _EVERYWHERE | {
     layers.LeakyReLU: FusableLeakyReLU,
     layers.Conv2D: FastConv2D,
     layers.Conv2DTranspose: FastConv2DTranspose,
     SpectralConv2D: FastSpectralConv2D,
 }
+
+
+def stand_ins_for(network: keras.Model, on_cpu: bool) -> dict[int, type]:
+    """The faster class for each layer that has one, by the layer's `id`."""
+    table, inner = _ON_CPU if on_cpu else _EVERYWHERE, network._flatten_layers()
+    found = {id(layer): table[type(layer)] for layer in inner if type(layer) in table}
+    for layer in network.layers if on_cpu and isinstance(network, keras.Function) else ():
+        if doubling := _doubles_for(layer):
+            found |= {id(doubling): _Skipped, id(layer): DoublingConv2D}
+    return found

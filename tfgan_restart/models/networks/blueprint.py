@@ -39,6 +39,9 @@ class Blueprint:
         excess = (0, x.shape[1] - height), (0, x.shape[2] - width)
         return x if excess == ((0, 0), (0, 0)) else layers.Cropping2D(excess)(x)
 
+    def normal(self, spread: float = 0.02) -> keras.Initializer:
+        return keras.initializers.RandomNormal(stddev=spread, seed=self.next_seed())
+
     def next_seed(self) -> int:
         return int(self._seeds.randint(1, 2**31 - 1))
 

@@ -24,7 +24,7 @@ def _generator(plan: Blueprint) -> keras.Model:
     latents = keras.Input((plan.latent_size,), name="latents")
     height, width = plan.size_at(plan.levels)
     channels = _channels(plan, plan.levels)
-    x = layers.Dense(height * width * channels, use_bias=False, kernel_initializer=_normal(plan))(latents)
+    x = layers.Dense(height * width * channels, use_bias=False, kernel_initializer=plan.normal())(latents)
     x = layers.Reshape((height, width, channels))(x)
     for level in reversed(range(plan.levels)):
         x = layers.Activation("relu")(batch_norm()(x))
@@ -34,7 +34,7 @@ def _generator(plan: Blueprint) -> keras.Model:
             2,
             padding="same",
             use_bias=level == 0,
-            kernel_initializer=_normal(plan),
+            kernel_initializer=plan.normal(),
         )(x)
         x = plan.trim(x, level)
     return keras.Model(latents, layers.Activation("tanh")(x), name="generator")
@@ -50,17 +50,13 @@ def _discriminator(plan: Blueprint, conv: type, dense: type, normalise: bool) ->
             2,
             padding="same",
             use_bias=not normalised,
-            kernel_initializer=_normal(plan),
+            kernel_initializer=plan.normal(),
         )(x)
         x = layers.LeakyReLU(0.2)(batch_norm()(x) if normalised else x)
-    logits = dense(1, kernel_initializer=_normal(plan))(layers.Flatten()(x))
+    logits = dense(1, kernel_initializer=plan.normal())(layers.Flatten()(x))
     return keras.Model(images, logits, name="discriminator")
 
 
 def _channels(plan: Blueprint, level: int) -> int:
     """The image's own at level 0, then `width`, doubling up to eight times that."""
     return plan.image_shape[2] if level == 0 else plan.width * min(2 ** (level - 1), 8)
-
-
-def _normal(plan: Blueprint) -> keras.Initializer:
-    return keras.initializers.RandomNormal(stddev=0.02, seed=plan.next_seed())
