@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from tfgan_restart.data.loading import load_images
     from tfgan_restart.inference.evaluation import evaluate
     from tfgan_restart.inference.exporting import export
+    from tfgan_restart.inference.sampling import sample
     from tfgan_restart.keras_objects import GAN, ConjugateGradient, PowerSchedule, RestartSchedule
     from tfgan_restart.training.train import train
 
@@ -18,6 +19,7 @@ __all__ = [
     "evaluate",
     "export",
     "load_images",
+    "sample",
     "train",
 ]
 
@@ -30,6 +32,7 @@ _HOMES = {
     "evaluate": "inference.evaluation",
     "export": "inference.exporting",
     "load_images": "data.loading",
+    "sample": "inference.sampling",
     "train": "training.train",
 }
 

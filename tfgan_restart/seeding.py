@@ -17,6 +17,7 @@ class Purpose(IntEnum):
     REAL_SUBSET = 4
     FAKE_SUBSET = 5
     SCORE_BLOCKS = 6
+    LABELS = 7
 
 
 def random_state(seed: int, purpose: Purpose, index: int = 0) -> np.random.RandomState:

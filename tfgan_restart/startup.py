@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 
 from tfgan_restart.errors import UserError
@@ -25,7 +25,7 @@ def start_tensorflow() -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes nearly all of a card's memory
     # Some of its notices come before it reads the log level.
-    with _no_stderr() if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3" else nullcontext():
+    with library_output_hidden():
         gpus = import_module("tensorflow").config.list_physical_devices("GPU")
     if not gpus and offers_nvidia_card():
         logger.warning(
@@ -50,6 +50,11 @@ def true_float32() -> Iterator[None]:
         yield
     finally:
         config.enable_tensor_float_32_execution(before)
+
+
+def library_output_hidden() -> AbstractContextManager[None]:
+    """For messages that take no notice of the log level."""
+    return _no_stderr() if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3" else nullcontext()
 
 
 @contextmanager

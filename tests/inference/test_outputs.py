@@ -9,7 +9,7 @@ from tests.helpers import ROOT, invoke, python
 from tfgan_restart import export, load_images
 from tfgan_restart.errors import UserError
 from tfgan_restart.inference.sampling import walk
-from tfgan_restart.models.inputs import draw_inputs
+from tfgan_restart.models.inputs import InputSpace
 
 
 def samples(source, count, seed=0):
@@ -36,7 +36,7 @@ def test_an_animation(finished_run):
 
 
 def test_a_walk_keeps_the_latents_spread():
-    frames = np.array(list(walk(next(draw_inputs(10_000, 3, 0)).latents)))
+    frames = np.array(list(walk(InputSpace(10_000).example(3).latents)))
     np.testing.assert_allclose(frames.std(axis=1), 1, atol=0.03)
 
 
@@ -51,7 +51,7 @@ def test_an_export_needs_neither_our_code_nor_the_data(run_copy):
     shutil.rmtree(run_copy)
 
     np.testing.assert_array_equal(samples("saved_models/copied run", 5), expected)
-    np.save("latents.npy", next(draw_inputs(8, 5, 0)).latents)
+    np.save("latents.npy", InputSpace(8).example(5).latents)
     python(
         "import sys; sys.modules['tfgan_restart'] = None\n"
         "import keras, numpy as np, tensorflow as tf\n"

@@ -51,7 +51,7 @@ def test_the_discriminator_sees_only_augmented_images_and_the_generator_learns_t
     generator, discriminator = small_networks()
     gan = compiled((generator, discriminator), augment="cutout", augment_lead=0, mirror=True)
     judge, before = gan._judge, generator.get_weights()[0]
-    gan._judge = lambda view: seen.append(view[0].numpy()) or judge(view)
+    gan._judge = lambda view, labels: seen.append(view[0].numpy()) or judge(view, labels)
     ramp = np.broadcast_to(np.linspace(0.1, 1, 16, dtype=np.float32)[:, None], (20, 16, 16, 3))
     gan.play(tf.constant(ramp))
     assert len(seen) == 3

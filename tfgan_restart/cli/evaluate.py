@@ -19,7 +19,9 @@ from tfgan_restart.pretrained.catalog import DEFAULT_NETWORK, NETWORKS
     metavar="REAL",
     help="Images, a mu/sigma .npz, or a generator.  [default: a run's own data]",
 )
-@click.option("--class", "class_name", help="Keep one class of the real images.")
+@click.option(
+    "--class", "class_name", multiple=True, help="Keep a class of the real images, and of a conditional generator."
+)
 @click.option("--crop", type=click.Choice(list(CROPS)), help="For the real images.  [default: the run's]")
 @click.option("--image-size", help="N or HEIGHTxWIDTH, for both sides.  [default: the generated images']")
 @click.option(

@@ -1,6 +1,7 @@
 """`tfgan-restart sample`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,12 +17,14 @@ from tfgan_restart.storage import unused
     help="grid.png, images.npz, walk.gif, or a folder for separate PNGs.  [default: samples.png]",
 )
 @click.option("--count", type=click.IntRange(1), help="How many images.  [default: 64; 16 for a GIF]")
+@click.option("--class", "class_name", multiple=True, help="A class of a conditional generator.  [default: all]")
+@click.option("--truncation", type=float, default=1.0, show_default=True, help="Below 1: safer, less varied images.")
 @seed_option
 @weights_option
-def sample(source: Path, out: Path | None, count: int | None, seed: int, weights: str) -> None:
+def sample(source: Path, out: Path | None, **choices: Any) -> None:
     """Draw images from a trained generator."""
     from tfgan_restart.inference import sampling
 
     out = out or unused(Path("samples.png"))
-    written = sampling.sample(source, out, count, seed, weights)
-    click.echo(f"Wrote {written:,} sample(s) to {out}")
+    sampling.write_samples(source, out, **choices)
+    click.echo(f"Samples: {out}")

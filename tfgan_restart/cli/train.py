@@ -26,6 +26,7 @@ def _setting_option(key: str) -> click.Option:
     return TopicOption(
         [flag(key)],
         topic=about(key).topic,
+        multiple=key == "class",
         metavar="NAME" if names else _METAVARS.get(kind, "TEXT"),
         help="".join([str(field.description), *notes]),
         **({"is_flag": False, "flag_value": "on"} if kind is bool else {}),

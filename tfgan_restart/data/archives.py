@@ -6,13 +6,13 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import IO, Self
 
 from tfgan_restart.data.containers import HEAD_BYTES
-from tfgan_restart.data.files import Files, entry
+from tfgan_restart.data.files import LABELS_FILE, Files, entry
 from tfgan_restart.data.source import Entry
 from tfgan_restart.errors import UserError
 
@@ -51,6 +51,9 @@ class Zip(_Archive):
         with self._damage_refused():
             archive = zipfile.ZipFile(self._path)
         self._check_archive(sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            if member.file_size <= MAX_MEMBER_BYTES:
+                self._read_labels(member.filename, partial(self._read, archive, member))
         members = {
             name: member
             for member in archive.infolist()
@@ -84,10 +87,16 @@ class Zip(_Archive):
         with self._damage_refused(), archive.open(member) as file:
             return file.read(size)
 
-    def _unknown_class(self, class_name: str) -> UserError:
-        if self._has_code_page and not class_name.isascii():
-            return UserError(f"The names in {self.name} are in a Windows encoding that it does not state. {_UNPACK}")
-        return super()._unknown_class(class_name)
+    def check_wanted(self, classes: Collection[str]) -> None:
+        if self._has_code_page and not "".join(set(self.wanted) - set(classes)).isascii():
+            raise UserError(f"The names in {self.name} are in a Windows encoding that it does not state. {_UNPACK}")
+        super().check_wanted(classes)
+
+    def classes_of(self, names: list[str], labels: list[str | None]) -> list[str]:
+        classes = super().classes_of(names, labels)
+        if self._has_code_page and not "".join(classes).isascii():
+            raise UserError("its names are in a Windows encoding that it does not state, so it needs unpacking")
+        return classes
 
 
 class _StrictHeader(tarfile.TarInfo):
@@ -119,6 +128,10 @@ class Tar(_Archive):
         for member in archive:
             self._check_archive(member.offset_data + member.size)
             file = archive.extractfile(member) if member.isfile() else None
+            if file and member.size <= MAX_MEMBER_BYTES:
+                self._read_labels(member.name, file.read)
+                if self._listed and self.wanted:  # it may come after the images that it would have chosen
+                    raise UserError(f"A class cannot be picked by a {LABELS_FILE} within a tar. {_UNPACK}")
             head = partial(file.peek, HEAD_BYTES) if isinstance(file, io.BufferedReader) else bytes
             if not member.isdir() and self._wants(member.name, member.size, head):
                 self._check_member(member.name, member.size)

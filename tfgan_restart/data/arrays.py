@@ -12,7 +12,7 @@ from PIL import Image
 from tfgan_restart.data.decoding import Decoder
 from tfgan_restart.data.framing import Size
 from tfgan_restart.data.levels import Levels, levels_of, to_bytes
-from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
+from tfgan_restart.data.source import Entry, Source, file_stamp
 from tfgan_restart.errors import UserError
 
 IN_MEMORY = "<array>"
@@ -23,10 +23,10 @@ _WIDEST = 4  # a grey image's width over its height
 
 
 class Array(Source):
-    def __init__(self, array: np.ndarray | Path, class_name: str | None, name: str | None = None) -> None:
+    def __init__(self, array: np.ndarray | Path, wanted: tuple[str, ...], name: str | None = None) -> None:
         self.name = name or (str(array) if isinstance(array, Path) else IN_MEMORY)
         self._array = array
-        self.class_name = class_name
+        self.wanted = wanted
 
     def stamp(self) -> str | None:
         return file_stamp(self._array) if isinstance(self._array, Path) else None
@@ -38,14 +38,19 @@ class Array(Source):
         images, labels = self._contents
         levels = levels_of(images, self.name)
         indices = np.arange(len(images))
-        if self.class_name is not None:
+        try:
             classes = _class_names(labels, len(images), self.name)
-            if self.class_name not in classes:
-                raise unknown_class(self.class_name, set(classes), self.name)
-            indices = indices[classes == self.class_name]
+        except UserError:
+            if self.wanted:
+                raise
+            classes = np.array([])
+        if self.wanted:
+            self.check_wanted(set(classes))
+            indices = indices[np.isin(classes, self.wanted)]
         self.count = len(indices)
         for index in indices:
-            yield Entry(f"{index:012}", partial(_to_image, images[index], levels))
+            label = str(classes[index]) if len(classes) else None
+            yield Entry(f"{index:012}", partial(_to_image, images[index], levels), label=label)
 
     @cached_property
     def _contents(self) -> tuple[np.ndarray, np.ndarray | None]:

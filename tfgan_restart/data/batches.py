@@ -24,5 +24,11 @@ def _epoch_order(seed: int, epoch: int, total: int) -> np.ndarray:
     return random_state(seed, Purpose.DATA_ORDER, epoch).permutation(total)
 
 
+def balanced(labels: np.ndarray) -> np.ndarray:
+    """The indices of an epoch, in which a class a hundredth the size of the largest comes ten times."""
+    counts = np.bincount(labels)
+    return np.repeat(np.arange(len(labels)), np.rint(np.sqrt(counts.max() / counts[labels])).astype(int))
+
+
 def batches_of(images: np.ndarray, indices: np.ndarray, size: int = 64) -> Iterator[np.ndarray]:
     return (images[indices[start : start + size]] for start in range(0, len(indices), size))

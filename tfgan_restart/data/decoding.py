@@ -142,12 +142,21 @@ def _in_other_byte_order(tile: Any) -> Any:
 
 
 def frame(image: Image.Image, framing: Framing) -> np.ndarray:
-    """uint8 `[H, W, 3]`: over white, cropped and resized with antialiasing."""
+    """uint8 `[H, W, 3]` over white, or else RGBA, cropped and resized with antialiasing."""
     profile = image.info.get("icc_profile")
-    image = _opaque(image).resize(framing.size[::-1], Image.Resampling.BICUBIC, framing.box(*image.size))
+    # Pillow weights colours by their alpha while it resizes, so hidden ones leave no fringe.
+    image = image.convert("RGBA") if framing.transparent and image.has_transparency_data else _opaque(image)
+    image = image.resize(framing.size[::-1], Image.Resampling.BICUBIC, framing.box(*image.size))
     if profile and (transform := _to_srgb(profile, image.mode)):
         image = transform.apply(image)
-    return np.asarray(image.convert("RGB"))
+    return np.asarray(image.convert("RGBA" if framing.transparent else "RGB"))
+
+
+def uses_transparency(image: Image.Image) -> bool:
+    """Not for an alpha channel that is all opaque, or only rounds the corners."""
+    return (
+        image.has_transparency_data and float(np.mean(np.asarray(image.convert("RGBA").getchannel("A")) < 128)) > 0.05
+    )
 
 
 def _opaque(image: Image.Image) -> Image.Image:
@@ -166,7 +175,11 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     try:
         # Without its one-pixel cache, a transform can be shared by threads.
         return ImageCms.buildTransform(
-            io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
+            io.BytesIO(profile),
+            ImageCms.createProfile("sRGB"),
+            mode,
+            "RGBA" if mode == "RGBA" else "RGB",
+            flags=ImageCms.Flags.NOCACHE,
         )
     except ImageCms.PyCMSError:
         return None

@@ -1,22 +1,27 @@
 """Image files by their relative paths, and a folder of them."""
 
 import hashlib
+import json
 import os
 import posixpath
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from PIL import Image, UnidentifiedImageError
 
+from tfgan_restart.data.classes import classes_from_folders
 from tfgan_restart.data.containers import HEAD_BYTES, Container, container_of
 from tfgan_restart.data.decoding import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Decoder, looks_like_an_image
-from tfgan_restart.data.source import Entry, Source, composed, file_stamp, unknown_class
+from tfgan_restart.data.source import Entry, Source, composed, file_stamp
 from tfgan_restart.errors import UserError
 from tfgan_restart.storage import NOT_DATA_MARKER, OWN_OUTPUT
+
+LABELS_FILE = "dataset.json"
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _IMAGE_SUFFIXES = READABLE_SUFFIXES | UNREADABLE_SUFFIXES
@@ -28,10 +33,11 @@ Opener = Callable[[], IO[bytes]]
 class Files(Source):
     """Files named by relative paths. Every folder on a file's path is a class that it belongs to."""
 
-    def __init__(self, path: Path, class_name: str | None) -> None:
+    def __init__(self, path: Path, wanted: tuple[str, ...]) -> None:
         self.name = str(path)
         self._path = path
-        self.class_name = class_name and composed(class_name)
+        self.wanted = tuple(map(composed, wanted))
+        self._listed: dict[str, str] = {}  # each file's label in StyleGAN's dataset.json
         self._classes: set[str] = set()
         self._sizes: dict[str, int] = {}  # of the images
         self._containers: dict[str, tuple[Container, int]] = {}
@@ -42,8 +48,22 @@ class Files(Source):
 
     def entries(self) -> Generator[Entry, None, None]:
         yield from self._entries()
-        if self.class_name is not None and self.class_name not in self._classes and not self._containers:
-            raise self._unknown_class(self.class_name)
+        if not self._containers:
+            self.check_wanted(set(self._listed.values()) or self._classes)
+
+    def classes_of(self, names: list[str], labels: list[str | None]) -> list[str]:
+        if not self._listed:
+            return classes_from_folders(names, self.wanted)
+        if unlisted := [name for name in names if name not in self._listed]:
+            raise UserError(f"its {LABELS_FILE} has no label for {unlisted[0]}")
+        return [self._listed[name] for name in names]
+
+    def _read_labels(self, name: str, read: Callable[[], bytes]) -> None:
+        folder, _, file = tidy(name).rpartition("/")
+        if file == LABELS_FILE:
+            with suppress(ValueError, KeyError, TypeError):  # another tool's file of that name
+                pairs = json.loads(read())["labels"]
+                self._listed |= {tidy(f"{folder}/{path}"): str(int(label)) for path, label in pairs}
 
     def review(self, names: list[str]) -> tuple[list[bool], list[str]]:
         # An archive of nothing but samples was given on purpose.
@@ -67,9 +87,6 @@ class Files(Source):
     @abstractmethod
     def _entries(self) -> Iterator[Entry]: ...
 
-    def _unknown_class(self, class_name: str) -> UserError:
-        return unknown_class(class_name, self._classes, self.name)
-
     def _wants(self, name: str, size: int, head: Callable[[], bytes]) -> bool:
         """Whether a file may be an image of the chosen class. Only one without an image's suffix is looked into."""
         path = tidy(name)
@@ -78,7 +95,8 @@ class Files(Source):
             self._own_folders.add(path.removesuffix(file))
         if any(map(_is_hidden, parts)):
             return False
-        in_class = self.class_name is None or self.class_name in folders
+        own = [self._listed[path]] if path in self._listed else folders
+        in_class = not self.wanted or not set(self.wanted).isdisjoint(own)
         if not has_image_suffix(file) and not looks_like_an_image(first := head()):
             if container := OWN_OUTPUT not in first and container_of(file, first):
                 if in_class or not folders:
@@ -94,8 +112,11 @@ class Files(Source):
 class Folder(Files):
     @cached_property
     def _stamps(self) -> dict[str, str]:
-        stamps = {}
-        for name, file in _walk(self._path):
+        stamps, files = {}, list(_walk(self._path))
+        for name, file in files:
+            if file.name == LABELS_FILE and _is_file(file):
+                self._read_labels(name, Path(file).read_bytes)
+        for name, file in files:
             if not _is_file(file):
                 if self._wants(name, 0, bytes):
                     stamps[name] = "broken link"
@@ -105,7 +126,7 @@ class Folder(Files):
         return dict(sorted(stamps.items()))
 
     def stamp(self) -> str:
-        return hashlib.sha256(ascii((self._stamps, self._containers)).encode()).hexdigest()
+        return hashlib.sha256(ascii((self._stamps, self._containers, self._listed)).encode()).hexdigest()
 
     def _entries(self) -> Iterator[Entry]:
         return (entry(name, partial(_open, self._path / name)) for name in self._stamps)

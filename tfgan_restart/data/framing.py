@@ -1,4 +1,4 @@
-"""The size and crop that every image of a set is brought to."""
+"""The size, crop and background that every image of a set is brought to."""
 
 import re
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ def format_size(size: Size) -> str:
 class Framing:
     size: Size
     crop: str = "center"
+    transparent: bool = False  # keep an alpha channel, in place of a white background
 
     def __post_init__(self) -> None:
         check_choice("crop", self.crop, CROPS)

@@ -63,3 +63,11 @@ def to_bytes(values: np.ndarray, levels: Levels) -> np.ndarray:
     black, white = levels
     scaled = np.nan_to_num((values.astype(np.float32) - black) * (255 / (white - black)))
     return np.rint(scaled).clip(0, 255).astype(np.uint8)
+
+
+def over_background(images: np.ndarray, background: float | np.ndarray = 255) -> np.ndarray:
+    """uint8 RGBA as RGB. Other images stay as they are."""
+    if images.shape[-1] != 4:
+        return images
+    alpha = images[..., 3:] / np.float32(255)
+    return np.rint(alpha * images[..., :3] + (1 - alpha) * background).astype(np.uint8)

@@ -2,11 +2,11 @@
 
 import hashlib
 import io
-import itertools
 import json
 import logging
 import statistics
 import tempfile
+from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,16 +14,18 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from tfgan_restart.data.decoding import Decoder, pillow_limits
+from tfgan_restart.data.classes import ClassesLike, in_natural_order
+from tfgan_restart.data.decoding import Decoder, pillow_limits, uses_transparency
 from tfgan_restart.data.framing import Framing, Size, SizeLike, parse_size
 from tfgan_restart.data.locating import SourceLike, locate
 from tfgan_restart.data.preparing import Preparation, pixel_digest, prepare
 from tfgan_restart.data.source import Source
+from tfgan_restart.errors import check_choice
 from tfgan_restart.storage import atomic_write, cache_folder, writing_to_cache
 
 _CACHE_VERSION = 2  # raise it whenever decoding gives other pixels
 _SKIPPED_SHOWN = 10
-_LOOKED_AT = 16
+_LOOKED_AT = 24
 
 logger = logging.getLogger(__name__)
 
@@ -34,21 +36,38 @@ class ImageSet:
     images: np.ndarray  # uint8 [N, H, W, C], mapped from the cache
     fingerprint: str
     names: list[str]  # of the files, or the places in an array
+    classes: list[str] | str  # one for each image, or why there are none
+
+    def class_counts(self) -> dict[str, int]:
+        """In the order of their labels. Empty if there are no classes."""
+        counts = Counter(() if isinstance(self.classes, str) else self.classes)
+        return {name: counts[name] for name in in_natural_order(counts)}
+
+    def labels(self) -> np.ndarray:
+        numbers = {name: number for number, name in enumerate(self.class_counts())}
+        return np.array([numbers[name] for name in self.classes], np.int32)
 
 
 def load_images(
-    source: SourceLike, image_size: SizeLike = 32, class_name: str | int | None = None, crop: str | None = None
+    source: SourceLike,
+    image_size: SizeLike = 32,
+    class_name: ClassesLike = None,
+    crop: str | None = None,
+    transparency: str = "white",
 ) -> np.ndarray:
     """The images of a source as uint8 `[N, H, W, C]`, with files in sorted order.
 
     Args:
         source: `"digits"`, a TFDS name, a folder, a zip, a tar, an `.npy` or `.npz` file, or an array.
         image_size: One number, or height and width.
-        class_name: Keeps one class: a subfolder's name, or a label.
+        class_name: Keeps one class or a list of them: subfolders' names, or labels.
         crop: `"center"` or `"face"`. The default is `"face"` for `celeb_a` and `"center"` otherwise.
+        transparency: `"white"` for that background, `"keep"` for RGBA, or `"auto"` for RGBA where most images use it.
     """
     located = locate(source, class_name)
-    images = open_images(located, Framing(parse_size(image_size), crop or usual_crop(located))).images
+    check_choice("transparency", transparency, ("auto", "keep", "white"))
+    keep = glance(located).transparent if transparency == "auto" else transparency == "keep"
+    images = open_images(located, Framing(parse_size(image_size), crop or usual_crop(located), keep)).images
     if isinstance(images, np.memmap):
         # Copy on write: the caller may change the array, and the cache stays as it is.
         return np.asarray(np.load(str(images.filename), mmap_mode="c"))
@@ -59,30 +78,35 @@ def usual_crop(source: Source) -> str:
     return "face" if source.name.partition(":")[0] == "celeb_a" else "center"
 
 
-def own_size(source: Source) -> Size | None:
-    """The size of a source's first few images, if they all have the same."""
-    sizes = set()
-    with pillow_limits(), closing(source.entries()) as entries:
-        for entry in itertools.islice(entries, _LOOKED_AT):
-            with suppress(Exception):  # reported when the set is read
-                if (image := entry.read(Decoder(None))) is not None:
-                    sizes.add((image.height, image.width))
-    return sizes.pop() if len(sizes) == 1 else None
+@dataclass(frozen=True)
+class Glance:
+    """What a few images, spread over the set where its count is known, say about it."""
+
+    sizes: list[Size]
+    transparent: bool  # whether most use transparency
+
+    @property
+    def common_size(self) -> Size | None:
+        return self.sizes[0] if len(set(self.sizes)) == 1 else None
+
+    @property
+    def short_side(self) -> int | None:
+        return statistics.median_high(map(min, self.sizes)) if self.sizes else None
 
 
-def short_side(source: Source) -> int | None:
-    """The median over a few images, spread over the set where its count is known."""
-    if size := source.declared_size():
-        return min(size)
-    sides: list[int] = []
+def glance(source: Source, up_to: int = 64) -> Glance:
+    """Sizes far above `up_to` may come out reduced, which spares decoding large photos in full."""
+    sizes, transparent, decoder = [], 0, Decoder(Framing((up_to, up_to)))
     with pillow_limits(), closing(source.entries()) as entries:
         for index, entry in enumerate(entries):
             if index % max(1, (source.count or 0) // _LOOKED_AT) == 0:
                 with suppress(Exception):  # reported when the set is read
-                    sides += [min(image.size)] if (image := entry.read(Decoder(Framing((64, 64))))) else []
-            if len(sides) == _LOOKED_AT:
+                    if (image := entry.read(decoder)) is not None:
+                        sizes.append((image.height, image.width))
+                        transparent += uses_transparency(image)
+            if len(sizes) == _LOOKED_AT:
                 break
-    return statistics.median_high(sides) if sides else None
+    return Glance(sizes, transparent > len(sizes) / 2)
 
 
 def open_images(source: Source, framing: Framing) -> ImageSet:
@@ -90,10 +114,10 @@ def open_images(source: Source, framing: Framing) -> ImageSet:
         buffer = io.BytesIO()
         preparation = prepare(source, framing, buffer, scratch=io.BytesIO())
         buffer.seek(0)
-        return ImageSet(source.name, np.load(buffer), preparation.fingerprint, preparation.names)
+        return ImageSet(source.name, np.load(buffer), preparation.fingerprint, preparation.names, preparation.classes)
 
     # The stamp is not part of the key, so a changed source replaces its entry instead of adding one.
-    key = hashlib.sha256(ascii((source.name, source.class_name, framing)).encode()).hexdigest()[:32]
+    key = hashlib.sha256(ascii((source.name, source.wanted, framing)).encode()).hexdigest()[:32]
     path, stamp = cache_folder("images") / f"{key}.npy", f"{_CACHE_VERSION}:{stamp}"
     cached = _read_cache(path, stamp)  # without the lock, which a read-only cache cannot give
     if cached is None:
@@ -103,7 +127,7 @@ def open_images(source: Source, framing: Framing) -> ImageSet:
     _report_skipped(source, preparation.skipped, path.with_suffix(".json"))
     for notice in preparation.notices:
         logger.warning("%s: %s", source.name, notice)
-    return ImageSet(source.name, images, preparation.fingerprint, preparation.names)
+    return ImageSet(source.name, images, preparation.fingerprint, preparation.names, preparation.classes)
 
 
 def _read_cache(path: Path, stamp: str) -> tuple[np.ndarray, Preparation] | None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfgan_restart.data.archives import Tar, Zip
 from tfgan_restart.data.arrays import Array
+from tfgan_restart.data.classes import ClassesLike, class_list
 from tfgan_restart.data.containers import HEAD_BYTES, container_of
 from tfgan_restart.data.decoding import READABLE_SUFFIXES, looks_like_an_image
 from tfgan_restart.data.files import Folder, SingleFile
@@ -27,17 +28,17 @@ _DATASET_NAME = re.compile(r"(?P<name>[A-Za-z]\w*)(/[\w.-]+)?(:[\d.*]+)?")
 logger = logging.getLogger(__name__)
 
 
-def locate(source: SourceLike, class_name: str | int | None = None) -> Source:
-    class_name = None if class_name is None else str(class_name)
+def locate(source: SourceLike, classes: ClassesLike = None) -> Source:
+    wanted = tuple(class_list(classes))
     if isinstance(source, np.ndarray):
-        return Array(source, class_name)
+        return Array(source, wanted)
     if source == DIGITS:
         if Path(DIGITS).exists():
             logger.warning("Using the built-in digits. For the folder of that name, write ./digits.")
-        return Array(Path(__file__).with_name("digits.npz"), class_name, name=DIGITS)
+        return Array(Path(__file__).with_name("digits.npz"), wanted, name=DIGITS)
     path = Path(source).expanduser()
     if source != "" and path.exists():
-        return _at_path(path.resolve(), class_name)
+        return _at_path(path.resolve(), wanted)
     match = _DATASET_NAME.fullmatch(source) if isinstance(source, str) else None
     if match is None or Path(match["name"]).exists():
         raise missing_path(path)
@@ -46,30 +47,30 @@ def locate(source: SourceLike, class_name: str | int | None = None) -> Source:
 
     known = tfds.dataset_names()
     if match["name"] in known:
-        return tfds.Dataset(match[0], class_name)
+        return tfds.Dataset(match[0], wanted)
     nearest = suggestion(match["name"], {DIGITS, *known, *(entry.name for entry in Path().iterdir())})
     raise UserError(f"{match[0]!r} is neither a path nor a TFDS data set.{nearest}")
 
 
-def _at_path(path: Path, class_name: str | None) -> Source:
+def _at_path(path: Path, wanted: tuple[str, ...]) -> Source:
     suffix = path.suffix.lower()
     if path.is_dir():
-        return Folder(path, class_name)
+        return Folder(path, wanted)
     if suffix in (".npy", ".npz"):
-        return Array(path, class_name)
+        return Array(path, wanted)
     if suffix in READABLE_SUFFIXES:
-        return SingleFile(path, class_name)
+        return SingleFile(path, wanted)
     if suffix == ".zip":
-        return Zip(path, class_name)
+        return Zip(path, wanted)
     if ".tar" in path.suffixes or suffix == ".tgz" or (path.is_file() and tarfile.is_tarfile(path)):
-        return Tar(path, class_name)
+        return Tar(path, wanted)
     if path.is_file() and zipfile.is_zipfile(path):
-        return Zip(path, class_name)
+        return Zip(path, wanted)
     if path.is_file():
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
         if looks_like_an_image(head):
-            return SingleFile(path, class_name)
+            return SingleFile(path, wanted)
         if container := container_of(path.name, head):
             raise UserError(f"{path} is {container.what} that cannot be read here. {container.way_forward}.")
     raise UserError(f"{path} is not a folder, a zip, a tar or a NumPy array. Give one of those.")

@@ -31,6 +31,7 @@ Outcome = np.ndarray | Exception | None
 class Preparation:
     fingerprint: str  # of the pixels, so it survives copying and renaming
     names: list[str]
+    classes: list[str] | str  # one for each image, or why there are none
     skipped: list[str]  # "name: reason"
     notices: list[str]
 
@@ -39,6 +40,7 @@ class _Decoded(NamedTuple):
     order: str
     place: int  # in the scratch file
     name: str
+    label: str | None
     grey: bool
     brightest: int
 
@@ -49,9 +51,14 @@ def prepare(source: Source, framing: Framing, out: IO[bytes], scratch: IO[bytes]
     images, skipped, notices = _read_all(source, decoder, framing, scratch)
     if decoder.settle(source.name, max(image.brightest for image in images)):
         images, skipped, notices = _read_all(source, decoder, framing, scratch)
-    shape = (*framing.size, 1 if all(image.grey for image in images) else 3)
+    shape = (*framing.size, 4 if framing.transparent else 1 if all(image.grey for image in images) else 3)
     fingerprint = _write_array(scratch, [image.place for image in images], shape, out)
-    return Preparation(fingerprint, [image.name for image in images], skipped, notices)
+    names = [image.name for image in images]
+    try:
+        classes: list[str] | str = source.classes_of(names, [image.label for image in images])
+    except UserError as error:
+        classes = str(error)
+    return Preparation(fingerprint, names, classes, skipped, notices)
 
 
 def _read_all(
@@ -68,7 +75,9 @@ def _read_all(
                 skipped.append(f"{entry.name}: {brief(outcome)}")
             elif outcome is not None:
                 grey = bool((outcome == outcome[..., :1]).all())
-                images.append(_Decoded(entry.order or entry.name, len(images), entry.name, grey, int(outcome.max())))
+                images.append(
+                    _Decoded(entry.order or entry.name, len(images), entry.name, entry.label, grey, int(outcome.max()))
+                )
                 scratch.write(outcome.tobytes())
     keep, notices = source.review([image.name for image in images])
     images = sorted(compress(images, keep))
@@ -88,10 +97,10 @@ def _write_array(scratch: IO[bytes], order: list[int], shape: tuple[int, int, in
     height, width, channels = shape
     write_pixels_header(out, (len(order), *shape))
     digest = pixel_digest(shape)
-    image_bytes = height * width * 3
+    image_bytes = height * width * max(channels, 3)
     for index in order:
         scratch.seek(index * image_bytes)
-        pixels = scratch.read(image_bytes)[:: 3 // channels]
+        pixels = scratch.read(image_bytes)[:: 3 if channels == 1 else 1]
         digest.update(pixels)
         out.write(pixels)
     return digest.hexdigest()

@@ -22,11 +22,12 @@ class Entry:
     read: Callable[[Decoder], Image.Image | None]  # None: it turned out to be no image
     held_bytes: int = 0
     order: str | None = None  # what to sort it by, if not its name
+    label: str | None = None
 
 
 class Source(ABC):
     name: str  # finds the same source again from any working folder
-    class_name: str | None
+    wanted: tuple[str, ...]  # the classes to keep. Empty for all
     starts_tensorflow = False
     count: int | None = None  # how many entries to expect, where that is cheap to know
 
@@ -45,7 +46,18 @@ class Source(ABC):
 
     @abstractmethod
     def entries(self) -> Generator[Entry, None, None]:
-        """The images of the chosen class, in any order."""
+        """The images of the wanted classes, in any order."""
+
+    def classes_of(self, names: list[str], labels: list[str | None]) -> list[str]:
+        """One for each image, or a `UserError` that says why there is none."""
+        if None in labels:
+            raise UserError("it has no labels")
+        return list(map(str, labels))
+
+    def check_wanted(self, classes: Collection[str]) -> None:
+        for name in self.wanted:
+            if name not in classes:
+                raise unknown_class(name, classes, self.name)
 
     def review(self, names: list[str]) -> tuple[list[bool], list[str]]:
         """Given the entries that proved to be images: which belong in the set, and notices on what was left out."""

@@ -13,7 +13,7 @@ from PIL import Image
 
 from tfgan_restart.data.decoding import Decoder
 from tfgan_restart.data.framing import Size
-from tfgan_restart.data.source import Entry, Source, file_stamp, unknown_class
+from tfgan_restart.data.source import Entry, Source, file_stamp
 from tfgan_restart.errors import UserError, brief, option
 from tfgan_restart.startup import start_tensorflow
 
@@ -32,9 +32,9 @@ class Dataset(Source):
 
     starts_tensorflow = True
 
-    def __init__(self, name: str, class_name: str | None) -> None:
+    def __init__(self, name: str, wanted: tuple[str, ...]) -> None:
         self.name = name
-        self.class_name = class_name
+        self.wanted = wanted
 
     @property
     def at_hand(self) -> bool:
@@ -50,16 +50,19 @@ class Dataset(Source):
 
     def entries(self) -> Generator[Entry, None, None]:
         info = self._builder.info
-        image_key, (label_key, label) = self._image_key(info.features), self._label(info.features)
+        image_key, classes = self._image_key(info.features), _class_names(info.features)
+        label_key = _key_of(info.features, tfds.features.ClassLabel, "label")
+        self.check_wanted(classes)
         split = "train" if "train" in info.splits else next(iter(info.splits))
         # Pillow decodes these too, so that a folder of the same files gives the same pixels.
         examples = self._builder.as_dataset(split=split, decoders={image_key: tfds.decode.SkipDecoding()})
-        if label_key is None:
-            self.count = info.splits[split].num_examples
-        else:
-            examples = examples.filter(lambda example: example[label_key] == label)
-        for index, encoded in enumerate(examples.map(lambda example: example[image_key]).as_numpy_iterator()):
-            yield Entry(f"{index:012}", partial(self._read, encoded), len(encoded))
+        self.count = None if self.wanted else info.splits[split].num_examples
+        pairs = examples.map(lambda example: (example[image_key], example[label_key] if label_key else -1))
+        labelled = ((encoded, classes[label] if label >= 0 else None) for encoded, label in pairs.as_numpy_iterator())
+        for index, (encoded, label) in enumerate(
+            pair for pair in labelled if not self.wanted or pair[1] in self.wanted
+        ):
+            yield Entry(f"{index:012}", partial(self._read, encoded), len(encoded), label=label)
 
     @cached_property
     def _described(self) -> Any:
@@ -74,7 +77,7 @@ class Dataset(Source):
         self._image_key(features := builder.info.features)
         # A mistyped class should not cost a download. But some sets only number their classes until they are prepared.
         if not (names := _class_names(features)) or names != list(map(str, range(len(names)))):
-            self._label(features)
+            self.check_wanted(names)
         if not builder.is_prepared():
             with self._failures_explained(), redirect_stdout(sys.stderr):
                 builder.download_and_prepare()
@@ -100,14 +103,6 @@ class Dataset(Source):
         if (key := _key_of(features, tfds.features.Image, "image")) is None:
             raise UserError(f"The TFDS data set {self.name} holds no images. Choose one that does.")
         return key
-
-    def _label(self, features: Any) -> tuple[str | None, int | None]:
-        """The key and value of the wanted label."""
-        if self.class_name is None:
-            return None, None
-        if self.class_name not in (classes := _class_names(features)):
-            raise unknown_class(self.class_name, classes, self.name)
-        return _key_of(features, tfds.features.ClassLabel, "label"), classes.index(self.class_name)
 
     def _read(self, encoded: bytes, decoder: Decoder) -> Image.Image:
         image = decoder.decode(io.BytesIO(encoded))

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tfgan_restart.data.classes import ClassesLike, class_list
 from tfgan_restart.data.framing import Size, SizeLike, parse_size
-from tfgan_restart.data.locating import SourceLike, locate
+from tfgan_restart.data.locating import locate
 from tfgan_restart.errors import UserError, check_choice, check_number, option
+from tfgan_restart.inference.findings import keep_scores
 from tfgan_restart.inference.nearest import write_nearest
 from tfgan_restart.inference.scored_sets import Draw, Generated, Side, Stored, Summarised, open_side, training_data
 from tfgan_restart.metrics import variety
@@ -34,15 +36,15 @@ logger = logging.getLogger(__name__)
 
 
 def evaluate(
-    fake: SourceLike,
-    real: SourceLike | None = None,
+    fake: Any,
+    real: Any = None,
     features: str = DEFAULT_NETWORK,
     *,
     samples: int = DEFAULT_SAMPLES,
     real_samples: int | None = None,
     seed: int = 0,
     weights: str = "last",
-    class_name: str | None = None,
+    class_name: ClassesLike = None,
     image_size: SizeLike | None = None,
     crop: str | None = None,
     features_path: PathLike | None = None,
@@ -52,14 +54,14 @@ def evaluate(
     """Score `fake` against `real`.
 
     Args:
-        fake: A run, a SavedModel, a `mu`/`sigma` file, or anything that `load_images` takes.
+        fake: A run, an export, a `GAN`, a Keras generator, a `mu`/`sigma` file, or anything that `load_images` takes.
         real: The same. For a run, the default is its training data.
         features: `"inception-v3"`, `"dinov2"`, `"inception-2015"` or `"quick"`.
         samples: How many images to generate, and the most to draw from a set.
         real_samples: The same for the real side, if it should differ.
         seed: Fixes the noise and the draws.
         weights: `"last"` or `"best"`, for a run on the fake side.
-        class_name: Keeps one class of the real images. The default is the run's, if they have it.
+        class_name: Keeps a class, or a list, of the real images and a conditional generator. The default is the run's.
         image_size: The size of both sides. The default is a generator's, or else the images' own.
         crop: For the real images. The default is the run's.
         features_path: The feature network's weights, in place of their download.
@@ -68,7 +70,10 @@ def evaluate(
     """
     fake_draw, real_draw = _draws(samples, real_samples, seed)
     stats_file = None if save_stats is None else _statistics_file(save_stats)
+    class_name = class_list(class_name) or None
     fake_side = open_side(fake, weights)
+    if isinstance(fake_side, Generated):
+        fake_side.among = class_name or ()
     config = fake_side.config if isinstance(fake_side, Generated) else None
     if real is not None:
         real_side = open_side(real, class_name=class_name, crop=crop or (config.settings.crop if config else None))
@@ -100,9 +105,11 @@ def evaluate(
             if sheet is not None:
                 write_nearest(sheet, matches, fake_side.batches(fake_draw), real_side.data)
     scores = score(real_features, fake_side.features(network, fake_draw), features, from_pixels)
-    scores.step = fake_side.sampler.step if isinstance(fake_side, Generated) else None
-    if isinstance(fake_side, Generated) and (note := flattery(fake_side.sampler.model, features)):
+    scores.step = fake_side.sampler.about.step if isinstance(fake_side, Generated) else None
+    if isinstance(fake_side, Generated) and (note := flattery(fake_side.sampler.about.settings.get("model"), features)):
         logger.warning(note)
+    if isinstance(fake_side, Generated) and fake_side.run and real is None and not (class_name or crop):
+        keep_scores(fake_side.run, vars(scores))
     return scores
 
 
@@ -133,7 +140,7 @@ def _sheet_file(name: PathLike, fake: Side, real: Side) -> Path:
         raise UserError(f"{option('nearest')} takes a .png file, not {path}.")
     if isinstance(fake, Summarised) or not isinstance(real, Stored):
         raise UserError(f"{option('nearest')} needs samples on one side, and real images on the other.")
-    check_is_no_input(path, [real.source.name, fake.path if isinstance(fake, Generated) else fake.source.name])
+    check_is_no_input(path, [real.source.name, str(fake.source) if isinstance(fake, Generated) else fake.source.name])
     return path
 
 

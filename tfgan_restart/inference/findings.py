@@ -1,8 +1,9 @@
 """What anyone should know before using or sharing a generator: whether it collapsed, and whether it copies."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -60,3 +61,17 @@ class Findings:
 
 def variety_of(sampler: "Sampler", real: np.ndarray) -> float | None:
     return variety.variety(sampler.draw(variety.COUNT, seed=0), real[draw_subset(0, variety.COUNT, len(real))])
+
+
+def kept_scores(run: Run) -> list[dict[str, Any]]:
+    try:
+        return json.loads(run.scores_file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return []
+
+
+def keep_scores(run: Run, scores: dict[str, Any]) -> None:
+    """For the model card: the latest of each step and network."""
+    others = [old for old in kept_scores(run) if any(old[key] != scores[key] for key in ("step", "features"))]
+    with suppress(OSError), atomic_write(run.scores_file) as file:  # someone else's run may be read-only
+        file.write(json.dumps([*others, scores], indent=1).encode())

@@ -1,62 +1,107 @@
-"""A trained generator, from a run or a SavedModel, as a function from latents to uint8 images."""
+"""A trained generator, wherever it comes from, as a function from inputs to uint8 images."""
 
-import json
 import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 from tfgan_restart.errors import UserError, brief, option
-from tfgan_restart.models.inputs import BATCH_SIZE, Inputs, draw_inputs
+from tfgan_restart.inference.pictures import MOST_ROWS, grid, row_length
+from tfgan_restart.models.cloning import copy_of
+from tfgan_restart.models.contract import class_count_of, image_shape_of, latent_size_of
+from tfgan_restart.models.gan import GAN
+from tfgan_restart.models.inputs import BATCH_SIZE, Inputs, InputSpace
 from tfgan_restart.pretrained.saved_models import load_saved_model
 from tfgan_restart.runs.checkpoints import SAMPLED, load_sampled
-from tfgan_restart.runs.folder import ABOUT_FILE, Run, is_saved_model
+from tfgan_restart.runs.exports import About, is_saved_model
+from tfgan_restart.runs.folder import Run
 from tfgan_restart.runs.stored_networks import read_network
+from tfgan_restart.settings.schema import Tag
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Sampler:
-    serve: Any  # latents=float32 [N, latent] -> {"images": uint8}
-    latent_size: int
-    step: int | None = None  # how long it trained, where that is known
-    model: str | None = None
+    serve: Any  # latents, and labels if it has classes -> {"images": uint8}
+    space: InputSpace
+    about: About = field(default_factory=About)
+    network: keras.Model | None = None  # a SavedModel has none
 
     @classmethod
-    def of(
-        cls, generator: keras.Model, latent_size: int, step: int | None = None, model: str | None = None
-    ) -> "Sampler":
-        @tf.function(input_signature=[tf.TensorSpec((None, latent_size), tf.float32, name="latents")], autograph=False)
-        def serve(latents: tf.Tensor) -> dict[str, tf.Tensor]:
-            images = tf.cast(Inputs(latents).through(generator, training=False), tf.float32)
+    def of(cls, generator: keras.Model, space: InputSpace, about: About | None = None) -> "Sampler":
+        def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+            images = tf.cast(Inputs(*inputs).through(generator, training=False), tf.float32)
             return {"images": tf.cast(tf.round(tf.clip_by_value(127.5 * (images + 1), 0, 255)), tf.uint8)}
 
-        return cls(serve, latent_size, step, model)
+        specs = [
+            tf.TensorSpec((None, *rows.shape[1:]), rows.dtype, name) for name, rows in space.example().named().items()
+        ]
+        about = about or About(classes=dict(space.classes))
+        return cls(tf.function(serve, input_signature=specs, autograph=False), space, about, generator)
 
     def render(self, batches: Iterable[Inputs]) -> Iterator[np.ndarray]:
         """Batches are padded to one size, because kernels for other sizes round differently."""
         for inputs in batches:
-            count = len(inputs.latents)
-            padded = {name: np.resize(rows, (BATCH_SIZE, *rows.shape[1:])) for name, rows in vars(inputs).items()}
-            yield self.serve(**padded)["images"].numpy()[:count]
+            padded = (tf.constant(np.resize(rows, (BATCH_SIZE, *rows.shape[1:]))) for rows in inputs.named().values())
+            yield self.serve(*padded)["images"].numpy()[: len(inputs.latents)]
 
-    def batches(self, count: int, seed: int) -> Iterator[np.ndarray]:
-        return self.render(draw_inputs(self.latent_size, count, seed))
+    def batches(self, count: int, seed: int, **choice: Any) -> Iterator[np.ndarray]:
+        return self.render(self.space.draw(count, seed, **choice))
 
-    def draw(self, count: int, seed: int) -> np.ndarray:
-        return np.concatenate(list(self.batches(count, seed)))
+    def draw(self, count: int, seed: int, **choice: Any) -> np.ndarray:
+        return np.concatenate(list(self.batches(count, seed, **choice)))
+
+    def grid(self, count: int, seed: int, among: Sequence[str] = (), truncation: float = 1.0) -> Image.Image:
+        return self.sheet(self.latents(self.latents_in_grid(count, among), seed, truncation), among)
+
+    def latents(self, count: int, seed: int, truncation: float) -> np.ndarray:
+        return np.concatenate([batch.latents for batch in self.space.draw(count, seed, truncation=truncation)])
+
+    def latents_in_grid(self, count: int, among: Sequence[str]) -> int:
+        return row_length(count, len(rows)) if (rows := self._rows(among)) else count
+
+    def sheet(self, latents: np.ndarray, among: Sequence[str], clear: bool = False) -> Image.Image:
+        """With several classes, each has a row, and each column shares its latent."""
+        rows = self._rows(among)
+        labels = np.array([self.space.label_of(name) for name in rows or among], np.int32).repeat(len(latents))
+        inputs = Inputs(np.tile(latents, (len(rows) or 1, 1)), labels if self.space.classes else None)
+        return grid(np.concatenate(list(self.render(inputs.batches()))), rows, clear)
+
+    def _rows(self, among: Sequence[str]) -> Sequence[str]:
+        return [] if len(among) == 1 else list(among or self.space.classes)[:MOST_ROWS]
 
 
-def read_generator(run: Run, weights: str) -> tuple[keras.Model, Sampler]:
-    """A run's generator as it is sampled."""
-    settings = run.read_config().settings
-    checkpoint = load_sampled(run, weights)
+def open_sampler(source: Any, weights: str = "last") -> Sampler:
+    """From a run, an export, a `GAN` or a Keras generator."""
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if path is not None and not is_saved_model(path):
+        return _from_run(Run(path), weights)
+    if weights != "last":
+        raise UserError(f"Only a run holds more than one generator. Leave out {option('weights')}.")
+    if path is not None:
+        return _from_saved_model(path)
+    if isinstance(source, GAN):
+        about = About(int(source.step.numpy()), classes=dict(source.space.classes))
+        return Sampler.of(source.averaged_generator(copy_of(source.generator, policy="float32")), source.space, about)
+    if not isinstance(source, keras.Model):
+        raise UserError(f"A generator is a run, an export, a GAN or a Keras model, not {type(source).__name__}.")
+    if (latent_size := latent_size_of(source)) is None:
+        raise UserError("The generator has no input shape yet. Build it first.")
+    space = InputSpace(latent_size, dict.fromkeys(map(str, range(class_count_of(source))), 1))
+    image_shape_of(source, space)
+    return Sampler.of(source, space)
+
+
+def _from_run(run: Run, weights: str) -> Sampler:
+    config, checkpoint = run.read_config(), load_sampled(run, weights)
     if not checkpoint.step:
         raise UserError(
             f"{run.path} has saved no trained generator: it diverged or was killed before its first checkpoint, or "
@@ -64,39 +109,37 @@ def read_generator(run: Run, weights: str) -> tuple[keras.Model, Sampler]:
         )
     generator = read_network(run, "generator")
     generator.set_weights(checkpoint.state[SAMPLED])
+    level = logging.WARNING if weights == "last" and checkpoint.step < config.settings.steps else logging.INFO
     logger.log(
-        logging.WARNING if weights == "last" and checkpoint.step < settings.steps else logging.INFO,
+        level,
         "Using the %s generator of %s, from step %d of %d.",
         weights,
         run.path,
         checkpoint.step,
-        settings.steps,
+        config.settings.steps,
     )
-    return generator, Sampler.of(generator, settings.latent_size, checkpoint.step, settings.model)
+    settings = config.settings.as_keys(without=Tag.PATH)
+    if "generator" in config.own_networks:
+        settings.pop("model", None)
+    return Sampler.of(generator, config.space, About(checkpoint.step, settings, config.classes))
 
 
-def open_sampler(path: Path, weights: str = "last") -> Sampler:
-    if not is_saved_model(path):
-        return read_generator(Run(path), weights)[1]
-    if weights != "last":
-        raise UserError(f"{path} is a SavedModel, which holds one generator. Leave out {option('weights')}.")
+def _from_saved_model(path: Path) -> Sampler:
+    about = About.read(path)
     try:
         model = load_saved_model(path)
         signature = model.signatures["serving_default"]
-        latent_size = signature.structured_input_signature[1]["latents"].shape[1]
+        specs = signature.structured_input_signature[1]
+        space = InputSpace(specs["latents"].shape[1], about.classes)
         if signature.structured_outputs["images"].dtype != tf.uint8:
             raise ValueError("its images are not uint8")
+        if specs.keys() != space.example().named().keys():
+            raise ValueError(f"it takes {' and '.join(specs)}, which its about.json does not explain")
     except UserError:
         raise
     except Exception as error:  # a SavedModel of another kind can fail in any way
         raise UserError(
             f"{path} is not a SavedModel from latents to images ({brief(error)}). Give one that export wrote."
         ) from error
-    about = json.loads((path / ABOUT_FILE).read_bytes()) if (path / ABOUT_FILE).exists() else {}
     # Going through the model keeps it, and so its variables, alive.
-    return Sampler(
-        lambda latents: model.signatures["serving_default"](latents=tf.constant(latents, tf.float32)),
-        latent_size,
-        about.get("step"),
-        about.get("model"),
-    )
+    return Sampler(lambda *inputs: model.signatures["serving_default"](**Inputs(*inputs).named()), space, about)

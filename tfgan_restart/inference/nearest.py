@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from tfgan_restart.data.levels import over_background
 from tfgan_restart.data.loading import ImageSet
 from tfgan_restart.inference.pictures import label_font, picture, write_picture
 from tfgan_restart.metrics.copies import COPY_RATIO, Matches
@@ -31,7 +32,8 @@ def write_nearest(path: Path, matches: Matches, samples: Iterable[np.ndarray], r
         left, top = _GAP + place % _COLUMNS * cell_width, _LINE + 2 * _GAP + place // _COLUMNS * cell_height
         for side, image in enumerate((images[index], real.images[matches.real[index]])):
             sheet.paste(
-                picture(image).resize((width, height), Image.Resampling.NEAREST), (left + side * (width + 2), top)
+                picture(over_background(image)).resize((width, height), Image.Resampling.NEAREST),
+                (left + side * (width + 2), top),
             )
         ratio, name = matches.ratios[index], " ".join(real.names[matches.real[index]].split())
         while font.getlength(name) > 2 * _SIDE:

@@ -1,20 +1,23 @@
-"""Writing a generator's samples: a grid, an array, an animation or separate files."""
+"""A generator's samples, in memory or as a grid, an array, an animation or separate files."""
 
+import math
 import struct
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 
 from tfgan_restart import progress
-from tfgan_restart.data.batches import batches_of
-from tfgan_restart.errors import UserError, option
-from tfgan_restart.inference.pictures import GRID_COUNT, grid, picture, write_animation, write_grid
-from tfgan_restart.models.inputs import Inputs, draw_inputs
-from tfgan_restart.runs.folder import Run, is_saved_model
+from tfgan_restart.data.classes import ClassesLike, class_list
+from tfgan_restart.errors import UserError, check_number, option
+from tfgan_restart.hardware import check_memory
+from tfgan_restart.inference.pictures import GRID_COUNT, picture, write_animation, write_picture
+from tfgan_restart.runs.exports import is_saved_model
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.seeding import MAX_SEED
 from tfgan_restart.startup import start_keras
 from tfgan_restart.storage import (
     OWN_OUTPUT,
@@ -30,14 +33,43 @@ if TYPE_CHECKING:
 
 # The most images for each kind of output, by its suffix.
 MAX_COUNTS = {".png": 4096, ".gif": 256, ".npz": 1_000_000, "": 1_000_000}
+MAX_TRUNCATION = 2
 
 _WALK_COUNT = 16
 _WALK_STOPS = 6
 _FRAMES_PER_LEG = 15
 
 
-def sample(source: Path, out: Path, count: int | None = None, seed: int = 0, weights: str = "last") -> int:
-    """Write `count` samples of a run or SavedModel to `out`, and return the count."""
+def sample(
+    source: Any,
+    count: int = GRID_COUNT,
+    seed: int = 0,
+    class_name: ClassesLike = None,
+    truncation: float = 1.0,
+    *,
+    weights: str = "last",
+) -> np.ndarray:
+    """Images as uint8 `[N, H, W, C]`. A seed gives the same ones whatever the count.
+
+    Args:
+        source: A run, an export, a `GAN` or a Keras generator.
+        count: How many.
+        seed: Fixes the noise and the classes.
+        class_name: One class of a conditional generator, or a list. The default is all, in the data's proportions.
+        truncation: Multiplies the noise. Below 1 it gives safer, less varied images.
+        weights: `"last"`, `"best"` or `"before-collapse"`, for a run.
+    """
+    check_number("count", count, at_least=1, at_most=MAX_COUNTS[""], whole=True)
+    check_number("seed", seed, at_least=0, at_most=MAX_SEED, whole=True)
+    sampler, choice = _opened(source, weights, class_name, truncation)
+    shape = sampler.draw(1, seed).shape[1:]
+    check_memory(count * math.prod(shape), f"{count:,} images", "Lower `count`, or write files with the command.")
+    return np.fromiter(_each(sampler, count, seed, choice), np.dtype((np.uint8, shape)), count)
+
+
+def write_samples(
+    source: Path, out: Path, count: int | None, seed: int, weights: str, class_name: ClassesLike, truncation: float
+) -> None:
     kind = "" if out.is_dir() else out.suffix.lower()
     if kind not in MAX_COUNTS:
         raise UserError(f"{option('out')} cannot end in {out.suffix}. Give a .png, .npz or .gif file, or a folder.")
@@ -52,26 +84,33 @@ def sample(source: Path, out: Path, count: int | None = None, seed: int = 0, wei
         )
     check_is_no_input(out, [source] if is_saved_model(source) else [source, Run(source).read_config().settings.data])
 
+    sampler, choice = _opened(source, weights, class_name, truncation)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if kind == ".png":
+        write_picture(out, sampler.grid(count, seed, **choice))
+    elif kind == ".gif":
+        cells = sampler.latents_in_grid(count, choice["among"])
+        stops = sampler.latents(_WALK_STOPS * cells, seed, truncation).reshape(_WALK_STOPS, cells, -1)
+        write_animation(out, [sampler.sheet(latents, choice["among"], clear=True) for latents in walk(stops)])
+    elif kind == ".npz":
+        labels = [batch.labels for batch in sampler.space.draw(count, seed, **choice)] if sampler.space.classes else []
+        names = np.array(list(sampler.space.classes))[np.concatenate(labels)] if labels else None
+        _write_array(out, _each(sampler, count, seed, choice), count, names)
+    else:
+        with atomic_folder(out) as draft:
+            for index, image in enumerate(_each(sampler, count, seed, choice)):
+                picture(image).save(draft / f"{index:06}.png")
+
+
+def _opened(source: Any, weights: str, class_name: ClassesLike, truncation: float) -> tuple["Sampler", dict[str, Any]]:
+    check_number("truncation", truncation, at_least=0, at_most=MAX_TRUNCATION)
     start_keras()  # mistakes so far were answered without it
     from tfgan_restart.inference.generators import open_sampler
 
-    sampler = open_sampler(source, weights)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if kind == ".png":
-        write_grid(out, sampler.draw(count, seed))
-    elif kind == ".gif":
-        stops = np.concatenate([batch.latents for batch in draw_inputs(sampler.latent_size, _WALK_STOPS * count, seed)])
-        frames = (
-            map(Inputs, batches_of(step, np.arange(count))) for step in walk(stops.reshape(_WALK_STOPS, count, -1))
-        )
-        write_animation(out, [grid(np.concatenate(list(sampler.render(frame)))) for frame in frames])
-    elif kind == ".npz":
-        _write_array(out, _each(sampler, count, seed), count)
-    else:
-        with atomic_folder(out) as draft:
-            for index, image in enumerate(_each(sampler, count, seed)):
-                picture(image).save(draft / f"{index:06}.png")
-    return count
+    sampler, among = open_sampler(source, weights), class_list(class_name)
+    for name in among:
+        sampler.space.label_of(name)
+    return sampler, {"among": among, "truncation": truncation}
 
 
 def walk(stops: np.ndarray) -> Iterator[np.ndarray]:
@@ -81,23 +120,22 @@ def walk(stops: np.ndarray) -> Iterator[np.ndarray]:
             yield (np.cos(angle) * here + np.sin(angle) * there).astype(np.float32)
 
 
-def _write_array(path: Path, images: Iterator[np.ndarray], count: int) -> None:
+def _write_array(path: Path, images: Iterator[np.ndarray], count: int, labels: np.ndarray | None) -> None:
     """What `numpy.savez` writes, without holding all images in memory."""
     first, member = next(images), ZipInfo("images.npy")
-    member.extra = (
-        struct.pack("<2sH", b"tr", len(OWN_OUTPUT)) + OWN_OUTPUT
-    )  # readers skip a field that they do not know
-    with (
-        atomic_write(path) as file,
-        ZipFile(file, "w") as archive,
-        archive.open(member, "w", force_zip64=True) as npy,
-    ):
-        write_pixels_header(npy, (count, *first.shape))
-        npy.writelines(image.tobytes() for image in chain([first], images))
+    # Readers skip an extra field that they do not know.
+    member.extra = struct.pack("<2sH", b"tr", len(OWN_OUTPUT)) + OWN_OUTPUT
+    with atomic_write(path) as file, ZipFile(file, "w") as archive:
+        with archive.open(member, "w", force_zip64=True) as npy:
+            write_pixels_header(npy, (count, *first.shape))
+            npy.writelines(image.tobytes() for image in chain([first], images))
+        if labels is not None:
+            with archive.open("labels.npy", "w") as npy:
+                np.save(npy, labels)
 
 
-def _each(sampler: "Sampler", count: int, seed: int) -> Iterator[np.ndarray]:
+def _each(sampler: "Sampler", count: int, seed: int, choice: dict[str, Any]) -> Iterator[np.ndarray]:
     with progress.bar("Sampling", count, "image", delay=1) as bar:
-        for batch in sampler.batches(count, seed):
+        for batch in sampler.batches(count, seed, **choice):
             bar.update(len(batch))
             yield from batch

@@ -2,27 +2,29 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfgan_restart.data.arrays import IN_MEMORY
 from tfgan_restart.data.batches import batches_of
+from tfgan_restart.data.classes import ClassesLike
 from tfgan_restart.data.framing import Framing, Size, format_size
-from tfgan_restart.data.loading import open_images, own_size, usual_crop
-from tfgan_restart.data.locating import SourceLike, locate
+from tfgan_restart.data.loading import glance, open_images, usual_crop
+from tfgan_restart.data.locating import locate
 from tfgan_restart.data.source import Source, UnknownClass
 from tfgan_restart.errors import UserError, option
 from tfgan_restart.metrics.features import Features, extract, extract_cached
 from tfgan_restart.metrics.statistics import Statistics, holds_statistics
 from tfgan_restart.pretrained.feature_network import FeatureNetwork
 from tfgan_restart.runs.config import Config
-from tfgan_restart.runs.folder import Run, holds_generator, is_saved_model
+from tfgan_restart.runs.exports import holds_generator, is_saved_model
+from tfgan_restart.runs.folder import Run
 from tfgan_restart.seeding import Purpose, draw_subset
 from tfgan_restart.startup import start_keras
 
@@ -49,12 +51,17 @@ class Draw:
 
 @dataclass
 class Generated:
-    path: Path
+    source: Any  # a path, a GAN or a Keras generator
     weights: str
+    among: Sequence[str] = ()  # the classes to draw, if it has any
+
+    @property
+    def run(self) -> Run | None:
+        return Run(self.source) if isinstance(self.source, Path) and not is_saved_model(self.source) else None
 
     @cached_property
     def config(self) -> Config | None:
-        return Run(self.path).read_config() if not is_saved_model(self.path) else None
+        return self.run.read_config() if self.run else None
 
     @cached_property
     def size(self) -> Size:
@@ -62,7 +69,7 @@ class Generated:
 
     def prepare(self, size: Size | None) -> None:
         if size != self.size:
-            raise UserError(f"{self.path} generates {format_size(self.size)} px, so both sides must have that size.")
+            raise UserError(f"The generator gives {format_size(self.size)} px, so both sides must have that size.")
         _ = self.sampler
 
     def count(self, draw: Draw) -> int:
@@ -73,14 +80,16 @@ class Generated:
 
     def batches(self, draw: Draw) -> Iterator[np.ndarray]:
         # Two generators must not share their noise, or a run would match itself perfectly.
-        return self.sampler.batches(draw.count, draw.seed ^ draw.real)
+        return self.sampler.batches(
+            draw.count, draw.seed ^ draw.real, among=self.among if self.sampler.space.classes else ()
+        )
 
     @cached_property
     def sampler(self) -> "Sampler":
         start_keras()
         from tfgan_restart.inference.generators import open_sampler
 
-        return open_sampler(self.path, self.weights)
+        return open_sampler(self.source, self.weights)
 
 
 @dataclass
@@ -88,24 +97,25 @@ class Stored:
     source: Source
     crop: str
     fingerprint: str | None = None  # what the images must still be
+    transparent: bool = False
     likely_source: Source | None = None  # the same with a run's class, which these images may not have
 
     @cached_property
     def size(self) -> Size | None:
         if self.crop == "face":
             return 64, 64
-        if (size := own_size(self.source)) is None:
+        if (size := glance(self.source, _LARGEST_SIDE).common_size) is None:
             return None
         shrink = min(1, _LARGEST_SIDE / max(size))
         return max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))
 
     def prepare(self, size: Size | None) -> None:
-        framing = Framing(size or (32, 32), self.crop)
+        framing = Framing(size or (32, 32), self.crop, self.transparent)
         with suppress(UnknownClass):
             if self.likely_source is not None:
                 open_images(self.likely_source, framing)
                 self.source = self.likely_source
-                logger.info("Scoring against the run's class, %s.", self.source.class_name)
+                logger.info("Scoring against the run's class, %s.", ", ".join(self.source.wanted))
         data = open_images(self.source, framing)  # faults of the data come first
         if size is None:
             raise UserError(
@@ -160,9 +170,9 @@ class Summarised:
 Side = Generated | Stored | Summarised
 
 
-def open_side(
-    source: SourceLike, weights: str = "last", class_name: str | None = None, crop: str | None = None
-) -> Side:
+def open_side(source: Any, weights: str = "last", class_name: ClassesLike = None, crop: str | None = None) -> Side:
+    if not isinstance(source, np.ndarray | str | os.PathLike):
+        return Generated(source, weights)
     if not isinstance(source, np.ndarray):
         path = Path(source).expanduser()
         if holds_generator(path) or holds_statistics(path):
@@ -175,7 +185,7 @@ def open_side(
     return Stored(located, crop or usual_crop(located))
 
 
-def training_data(config: Config, class_name: str | None, crop: str | None) -> Stored:
+def training_data(config: Config, class_name: ClassesLike, crop: str | None) -> Stored:
     settings = config.settings
     if settings.data == IN_MEMORY:
         raise UserError(f"This run was trained on an array in memory. Give the real images too ({_real()}).")
@@ -183,7 +193,12 @@ def training_data(config: Config, class_name: str | None, crop: str | None) -> S
         source = locate(settings.data, class_name or settings.class_name)
     except UserError as error:
         raise UserError(f"{error} Give the run's real images with {_real()}.") from error
-    return Stored(source, crop or settings.crop, None if class_name or crop else config.data_fingerprint)
+    return Stored(
+        source,
+        crop or settings.crop,
+        None if class_name or crop else config.data_fingerprint,
+        settings.framing.transparent,
+    )
 
 
 def _real() -> str:

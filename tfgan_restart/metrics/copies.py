@@ -11,6 +11,7 @@ import numpy as np
 
 from tfgan_restart import progress
 from tfgan_restart.data.batches import batches_of
+from tfgan_restart.data.levels import over_background
 
 _SHIFT = 2  # px
 _SIDE, _COLOUR_SIDE = 10, 4
@@ -70,7 +71,9 @@ def _nearest(images: np.ndarray, thumbnails: np.ndarray, beyond: float = -1) -> 
 def _thumbnails(images: np.ndarray, shifts: Iterable[int], blur: float = _BLUR) -> np.ndarray:
     """Unit vectors as `[shift down and across, image, value]`."""
     count, height, width, _ = images.shape
-    red, green, blue = np.moveaxis(np.broadcast_to(images, (count, height, width, 3)), 3, 0).astype(np.float32)
+    red, green, blue = np.moveaxis(np.broadcast_to(over_background(images), (count, height, width, 3)), 3, 0).astype(
+        np.float32
+    )
     grey = 0.3 * red + 0.59 * green + 0.11 * blue
     parts = []
     for plane, side in [(grey, _SIDE), ((red - grey) / 2, _COLOUR_SIDE), ((blue - grey) / 2, _COLOUR_SIDE)]:

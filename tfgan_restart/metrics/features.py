@@ -12,6 +12,7 @@ import numpy as np
 
 from tfgan_restart import progress
 from tfgan_restart.data.batches import batches_of
+from tfgan_restart.data.levels import over_background
 from tfgan_restart.errors import UserError, option
 from tfgan_restart.hardware import check_memory
 from tfgan_restart.metrics.statistics import Statistics
@@ -42,7 +43,7 @@ def extract(network: FeatureNetwork, batches: Iterable[np.ndarray], count: int, 
     done = 0
     with true_float32(), progress.bar(title, count, "image") as bar:
         for batch in batches:
-            for images in batches_of(batch, np.arange(len(batch)), BATCH_SIZE):
+            for images in batches_of(over_background(batch), np.arange(len(batch)), BATCH_SIZE):
                 for key, value in network.function(np.broadcast_to(images, (*images.shape[:3], 3))).items():
                     if key not in outputs:
                         outputs[key] = np.empty((count, value.shape[1]), np.float32)

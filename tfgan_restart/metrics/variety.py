@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tfgan_restart.data.levels import over_background
+
 COUNT = 128  # images on each side
 COLLAPSED = 0.3
 
@@ -23,7 +25,7 @@ def _spread(images: np.ndarray) -> float:
     if len(images) < 2:
         return 0.0
     stride = max(1, min(images.shape[1:3]) // _MOST_SIDE)
-    rows = images[:, ::stride, ::stride].reshape(len(images), -1).astype(np.float64)
+    rows = over_background(images[:, ::stride, ::stride]).reshape(len(images), -1).astype(np.float64)
     products = rows @ rows.T
     squares = np.diag(products)[:, None] + np.diag(products) - 2 * products
     return float(np.sqrt(np.percentile(squares[np.triu_indices(len(rows), 1)], _CLOSE_PAIRS) / rows.shape[1]))

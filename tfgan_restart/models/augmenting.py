@@ -23,6 +23,17 @@ def augment(images: tf.Tensor, names: str, uniform: Uniform, share: tf.Tensor | 
     return images
 
 
+def premultiplied(images: tf.Tensor) -> tf.Tensor:
+    """RGBA with each colour weighted by its alpha, now from 0 to 1. Hidden colours then count for nothing."""
+    alpha = (images[..., 3:] + 1) / 2
+    return tf.concat([alpha * images[..., :3], alpha], axis=3)
+
+
+def over_white(images: tf.Tensor) -> tf.Tensor:
+    """From premultiplied RGBA."""
+    return images[..., :3] + 1 - images[..., 3:]
+
+
 def next_share(share: tf.Tensor, lead: tf.Tensor, target: float) -> tf.Tensor:
     """More augmentation while the discriminator leads by more than `target`, and less while it does not."""
     return tf.clip_by_value(share + _GAIN * (lead - target), 0, 1)
@@ -35,6 +46,8 @@ def flip(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
 
 def color(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
     """Brightness moves by up to 0.5, saturation is scaled by 0 to 2, and contrast by 0.5 to 1.5."""
+    if images.shape[3] == 4:
+        return tf.concat([color(images[..., :3], uniform), images[..., 3:]], axis=3)
     brightness, saturation, contrast = (uniform()[:, None, None, None] for _ in range(3))
     channels = images.shape[3]
     # As a matrix product, since broadcasting over three channels is several times slower on a CPU.

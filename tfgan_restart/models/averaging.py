@@ -1,11 +1,12 @@
 """The generator that gets sampled: a moving average of the weights, with statistics to match."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import keras
 import tensorflow as tf
 
-from tfgan_restart.models.inputs import draw_inputs
+from tfgan_restart.models.inputs import InputSpace
 from tfgan_restart.seeding import Purpose
 
 _CALIBRATION_COUNT = 512
@@ -26,13 +27,15 @@ def batch_norms(layer: keras.Layer) -> Iterator[keras.layers.BatchNormalization]
     return (inner for inner in layer._flatten_layers() if isinstance(inner, keras.layers.BatchNormalization))
 
 
-def calibrate(generator: keras.Model, latent_size: int, seed: int) -> None:
+def calibrate(generator: keras.Model, space: InputSpace, seed: int) -> None:
     """Measure the batch-norm statistics afresh: those of the trained weights do not fit their average."""
     norms = list(batch_norms(generator))
     if not norms:
         return
+    # Training shows each class in proportion to the root of its size.
+    as_trained = replace(space, classes={name: round(100 * count**0.5) for name, count in space.classes.items()})
     momenta = [norm.momentum for norm in norms]
-    for seen, inputs in enumerate(draw_inputs(latent_size, _CALIBRATION_COUNT, seed, Purpose.CALIBRATION)):
+    for seen, inputs in enumerate(as_trained.draw(_CALIBRATION_COUNT, seed, Purpose.CALIBRATION)):
         for norm in norms:
             norm.momentum = seen / (seen + 1)  # makes the moving mean a plain mean over the batches
         inputs.through(generator, training=True)

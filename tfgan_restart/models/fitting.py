@@ -68,10 +68,34 @@ def in_unit_range(images: tf.Tensor, levels: Levels) -> tf.Tensor:
         return tf.identity(scaled)
 
 
-def by_step(batch_at: Callable[[int], np.ndarray], step: keras.Variable) -> tf.data.Dataset:
+def checked_labels(y: Any, count: int, classes: int) -> np.ndarray:
+    if y is None or len(y) != count:
+        raise UserError(f"These networks take labels, so `y` needs one for each of the {count} images.")
+    return as_indices(tf.constant(y), 1, classes).numpy()
+
+
+def as_indices(labels: tf.Tensor | None, rank: int, classes: int) -> tf.Tensor:
+    """From numbers, with or without a last axis of 1, or from one-hot rows."""
+    if labels is None or labels.dtype == tf.string:
+        raise UserError("These networks take labels, so each image needs one, as a number from 0.")
+    if labels.shape.rank > rank:
+        labels = labels[..., 0] if labels.shape[-1] == 1 else tf.argmax(labels, axis=-1)
+    labels = tf.cast(labels, tf.int32)
+    within, message = tf.reduce_all((labels >= 0) & (labels < classes)), f"Labels must run from 0 to {classes - 1}."
+    if tf.executing_eagerly() and not within:
+        raise UserError(message)
+    with tf.control_dependencies([tf.Assert(within, [message])]):
+        return tf.identity(labels)
+
+
+def by_step(arrays: list[np.ndarray], indices_at: Callable[[int], np.ndarray], step: keras.Variable) -> tf.data.Dataset:
     """Reads `step` only when training begins, since a callback may restore it until then."""
-    example = batch_at(0)
+
+    def batch_at(number: int) -> tuple[np.ndarray, ...]:
+        indices = indices_at(number)
+        return tuple(array[indices] for array in arrays)
+
     return tf.data.Dataset.from_generator(
         lambda: map(batch_at, itertools.count(int(step.numpy()))),
-        output_signature=tf.TensorSpec(example.shape, example.dtype),
+        output_signature=tuple(tf.TensorSpec(part.shape, part.dtype) for part in batch_at(0)),
     )

@@ -1,22 +1,30 @@
 """The game between two networks, and its one train step."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfgan_restart.data.batches import step_indices
+from tfgan_restart.data.batches import balanced, step_indices
 from tfgan_restart.data.levels import Levels
 from tfgan_restart.errors import UserError, check_boolean, check_number
 from tfgan_restart.models import augmenting, fitting
 from tfgan_restart.models.averaging import average_decay, calibrate
 from tfgan_restart.models.catalog import LOSSES, augmentations_in
 from tfgan_restart.models.cloning import copy_of
-from tfgan_restart.models.contract import View, check_can_learn, check_pair, keras_inputs, latent_size_of
-from tfgan_restart.models.inputs import Inputs
-from tfgan_restart.models.losses import gradient_penalty, per_image, r1_penalty
+from tfgan_restart.models.contract import (
+    View,
+    check_can_learn,
+    check_discriminator,
+    class_count_of,
+    image_shape_of,
+    latent_size_of,
+)
+from tfgan_restart.models.inputs import Inputs, InputSpace, inputs_for
+from tfgan_restart.models.losses import gradient_penalty, per_image, zero_centred_penalty
 from tfgan_restart.models.shard import Shard
 from tfgan_restart.seeding import MAX_SEED
 from tfgan_restart.startup import start_keras
@@ -42,6 +50,9 @@ class GAN(keras.Model):
         mirror: Flip half of the real images left to right.
         r1: The weight of the R1 penalty, which `fit` applies at every step.
         backbone: A frozen layer from images to a list of maps. The discriminator then takes those and the images.
+        classes: For networks that take labels as their second input: the names, or how many there are. The default
+            is what the generator shows.
+        transparent: The images are RGBA. The discriminator then sees colours weighted by their alpha.
     """
 
     def __init__(
@@ -58,6 +69,8 @@ class GAN(keras.Model):
         mirror: bool = False,
         r1: float = 0.0,
         backbone: keras.Layer | None = None,
+        classes: int | Iterable[str] | None = None,
+        transparent: bool = False,
         **kwargs: Any,
     ) -> None:
         start_keras()
@@ -77,7 +90,12 @@ class GAN(keras.Model):
         if latent_size is None:
             raise UserError("The generator has no input shape yet. Build it, or pass `latent_size`.")
         self.latent_size = latent_size
-        self.image_shape = check_pair(generator, discriminator, latent_size, self._view)
+        classes = class_count_of(generator) if classes is None else classes
+        names = map(str, range(classes) if isinstance(classes, int) else classes)
+        self.space = InputSpace(latent_size, dict(classes) if isinstance(classes, dict) else dict.fromkeys(names, 1))
+        self.transparent = transparent
+        self.image_shape = image_shape_of(generator, self.space)
+        check_discriminator(discriminator, self.image_shape, self.space, self._view)
         self.step = self.add_weight((), "zeros", "int64", trainable=False, name="step")
         self.averages = [self._new_average(weight) for weight in generator.trainable_weights if ema]
         adapts = self.augment != "none" and augment_lead > 0
@@ -112,27 +130,31 @@ class GAN(keras.Model):
     def call(self, latents: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.generator(latents, training=training)
 
-    def play(self, images: tf.Tensor, r1_steps: int = 1) -> dict[str, tf.Tensor]:
+    def play(self, images: tf.Tensor, r1_steps: int = 1, labels: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         """One step on one replica. The losses that it returns sum over replicas to the batch's means.
 
-        `images` is `[N, d_updates, H, W, C]`, or `[N, H, W, C]` to serve every update. It is uint8,
-        or float in [-1, 1]. The R1 penalty counts for `r1_steps` steps, so zero leaves it out.
+        `images` is `[N, d_updates, H, W, C]`, or `[N, H, W, C]` to serve every update, and `labels` has the same first
+        axes. Images are uint8, or float in [-1, 1]. The R1 penalty counts for `r1_steps` steps, so zero leaves it out.
         """
         images = tf.cast(images, tf.float32) / 127.5 - 1 if images.dtype == tf.uint8 else tf.cast(images, tf.float32)
-        reals = tf.unstack(images, self.d_updates, axis=1) if images.shape.rank == 5 else [images] * self.d_updates
         shard = Shard(images, self.seed, tf.convert_to_tensor(self.step))
         r1 = self.r1 * r1_steps
 
-        for real in reals[:-1]:
-            self._update_discriminator(real, self._generate(shard), shard, r1)
+        def by_update(rows: tf.Tensor | None) -> list[Any]:
+            apart = rows is not None and images.shape.rank == 5
+            return tf.unstack(rows, self.d_updates, axis=1) if apart else [rows] * self.d_updates
+
+        # Each generated image is of its real partner's class.
+        *earlier, (real, labels) = zip(by_update(images), by_update(labels), strict=True)
+        for other, its_labels in earlier:
+            self._update_discriminator(other, self._generate(shard, its_labels), its_labels, shard, r1)
         # One pass of the generator, and of the backbone, serves the last discriminator update and its own.
         with _tape_for(self.generator) as tape:
-            fake = self._generate(shard)
+            fake = self._generate(shard, labels)
             with tape.stop_recording():
-                losses = self._update_discriminator(
-                    reals[-1], keras.tree.map_structure(tf.stop_gradient, fake), shard, r1
-                )
-            losses["g_loss"] = shard.mean(per_image(self._objective.generator(self._judge(fake))))
+                losses, seen = self._update_discriminator(real, list(map(tf.stop_gradient, fake)), labels, shard, r1)
+            values = self._objective.for_generator(lambda: self._judge(seen, labels), self._judge(fake, labels))
+            losses["g_loss"] = shard.mean(values)
             total = self.g_optimizer.scale_loss(losses["g_loss"] + _regularisation(self.generator, shard))
         _descend(self.g_optimizer, self.generator, tape, total)
 
@@ -146,59 +168,79 @@ class GAN(keras.Model):
         self.step.assign_add(1)
         return losses
 
-    def _update_discriminator(self, real: tf.Tensor, fake: View, shard: Shard, r1: float) -> dict[str, tf.Tensor]:
-        if self.mirror:
-            real = augmenting.mirror(real, shard.uniform)
-        real = augmenting.augment(real, self.augment, shard.uniform, self.augment_share)
-        seen = self._view(real)
+    def _update_discriminator(
+        self, real: tf.Tensor, fake: View, labels: tf.Tensor | None, shard: Shard, r1: float
+    ) -> tuple[dict[str, tf.Tensor], View]:
+        """Returns its losses, and the real images as it saw them."""
+        seen = self._show(augmenting.mirror(real, shard.uniform) if self.mirror else real, shard)
+        objective = self._objective
+
+        def critic(images: tf.Tensor) -> tf.Tensor:
+            return self._judge(self._view(images), labels)
+
         with _tape_for(self.discriminator) as tape:
             # Two passes, so that batch norm never mixes real images with generated ones.
-            real_logits, fake_logits = self._judge(seen), self._judge(fake)
-            on_real = shard.mean(per_image(self._objective.real(real_logits)))
-            on_fake = shard.mean(per_image(self._objective.fake(fake_logits)))
+            real_logits, fake_logits = self._judge(seen, labels), self._judge(fake, labels)
+            on_real, on_fake = map(shard.mean, objective.for_discriminator(real_logits, fake_logits))
             loss = on_real + on_fake
-            if self._objective.penalty:
-                penalties = gradient_penalty(self._judge_images, real, fake[-1], shard.uniform())
-                loss += self._objective.penalty * shard.mean(penalties)
+            if objective.penalty:
+                loss += objective.penalty * shard.mean(gradient_penalty(critic, seen[-1], fake[-1], shard.uniform()))
             total = loss + _regularisation(self.discriminator, shard)
-            if r1:
-                total += r1 * shard.mean(r1_penalty(self._judge_images, real))
+            for weight, images in [(r1 + objective.r1, seen[-1]), (objective.r2, fake[-1])]:
+                if weight:
+                    total += weight * shard.mean(zero_centred_penalty(critic, images))
             total = self.d_optimizer.scale_loss(total)
         _descend(self.d_optimizer, self.discriminator, tape, total)
         lead = shard.mean(tf.cast(per_image(real_logits) > per_image(fake_logits), tf.float32))
-        return {"d_loss": loss, "d_loss_real": on_real, "d_loss_fake": on_fake, "d_lead": lead}
+        return {"d_loss": loss, "d_loss_real": on_real, "d_loss_fake": on_fake, "d_lead": lead}, seen
 
-    def _generate(self, shard: Shard) -> View:
-        """Images as the discriminator sees them."""
-        images = tf.cast(Inputs(shard.normal(self.latent_size)).through(self.generator, training=True), tf.float32)
+    def _generate(self, shard: Shard, labels: tf.Tensor | None) -> View:
+        images = Inputs(shard.normal(self.latent_size), labels).through(self.generator, training=True)
+        return self._show(tf.cast(images, tf.float32), shard)
+
+    def _show(self, images: tf.Tensor, shard: Shard) -> View:
+        images = augmenting.premultiplied(images) if self.transparent else images
         return self._view(augmenting.augment(images, self.augment, shard.uniform, self.augment_share))
 
     def _view(self, images: tf.Tensor) -> View:
-        return [images] if self.backbone is None else [*self.backbone(images), images]
+        if self.backbone is None:
+            return [images]
+        return [*self.backbone(augmenting.over_white(images) if self.transparent else images), images]
 
-    def _judge(self, view: View) -> tf.Tensor:
-        return tf.cast(self.discriminator(keras_inputs(view), training=True), tf.float32)
-
-    def _judge_images(self, images: tf.Tensor) -> tf.Tensor:
-        return self._judge(self._view(images))
+    def _judge(self, view: View, labels: tf.Tensor | None) -> tf.Tensor:
+        return tf.cast(self.discriminator(inputs_for(self.discriminator, view, labels), training=True), tf.float32)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        images, _, _ = keras.utils.unpack_x_y_sample_weight(data)
-        losses = self.play(images if self._levels is None else fitting.in_unit_range(images, self._levels))
+        images, labels, _ = keras.utils.unpack_x_y_sample_weight(data)
+        labels = (
+            fitting.as_indices(labels, images.shape.rank - 3, len(self.space.classes)) if self.space.classes else None
+        )
+        losses = self.play(
+            images if self._levels is None else fitting.in_unit_range(images, self._levels), labels=labels
+        )
         for mean in self._means:
             mean.update_state(losses[mean.name] * self.distribute_strategy.num_replicas_in_sync)
         logs = {mean.name: mean.result() for mean in self._means}
         return logs | {"loss": logs["d_loss"] + logs["g_loss"]}  # the name that TerminateOnNaN watches
 
-    def fit(self, x: Any, *, batch_size: int | None = None, **kwargs: Any) -> keras.callbacks.History:
-        """Train on an array of images, in the order that the seed fixes, or on a data set of batches."""
+    def fit(self, x: Any, y: Any = None, *, batch_size: int | None = None, **kwargs: Any) -> keras.callbacks.History:
+        """Train on an array of images, in the order that the seed fixes, or on a data set of batches.
+
+        Labels, in `y` or in the data set, serve networks that take them, and are otherwise ignored.
+        """
         fitting.check_options(kwargs)
         self.check_can_learn()
         if isinstance(x, np.ndarray) or tf.is_tensor(x):
             images, size = np.asarray(x), batch_size or 64
             levels = fitting.checked_levels(images, tuple(self.image_shape))
+            arrays, epoch = [images], np.arange(len(images))
+            if self.space.classes:
+                arrays.append(labels := fitting.checked_labels(y, len(images), len(self.space.classes)))
+                counts = np.bincount(labels, minlength=len(self.space.classes)).tolist()
+                self.space = InputSpace(self.latent_size, dict(zip(self.space.classes, counts, strict=True)))
+                epoch = balanced(labels)
             x = fitting.by_step(
-                lambda step: images[step_indices(self.seed, step, len(images), size, self.d_updates)], self.step
+                arrays, lambda step: epoch[step_indices(self.seed, step, len(epoch), size, self.d_updates)], self.step
             )
             kwargs = {"steps_per_epoch": math.ceil(len(images) / (size * self.d_updates)), "shuffle": False} | kwargs
         else:
@@ -209,7 +251,7 @@ class GAN(keras.Model):
         return super().fit(x, **kwargs)
 
     def check_can_learn(self) -> None:
-        check_can_learn(self.generator, self.discriminator, self.latent_size, self._view)
+        check_can_learn(self.generator, self.discriminator, self.space, self._view)
 
     def averaged_generator(self, into: keras.Model | None = None) -> keras.Model:
         """The generator to sample and keep: averaged weights, with batch-norm statistics that fit them.
@@ -221,7 +263,7 @@ class GAN(keras.Model):
         if self.ema:
             for weight, average in zip(target.trainable_weights, self.averages, strict=True):
                 weight.assign(average.numpy())
-        calibrate(target, self.latent_size, self.seed)
+        calibrate(target, self.space, self.seed)
         return target
 
     def get_config(self) -> dict[str, Any]:
@@ -238,12 +280,15 @@ class GAN(keras.Model):
             "augment_lead": self.augment_lead,
             "mirror": self.mirror,
             "r1": self.r1,
+            "classes": list(self.space.classes.items()),
+            "transparent": self.transparent,
             "backbone": keras.saving.serialize_keras_object(self.backbone),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "GAN":
-        return cls(**keras.saving.deserialize_keras_object(config))
+        arguments = keras.saving.deserialize_keras_object(config)
+        return cls(**arguments | {"classes": dict(arguments.get("classes", ()))})
 
     def get_compile_config(self) -> dict[str, Any]:
         names = ("g_optimizer", "d_optimizer") if self.compiled else ()

@@ -8,14 +8,43 @@ import tensorflow as tf
 OfTensor = Callable[[tf.Tensor], tf.Tensor]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Penalties:
+    """The weights of the gradient penalties that belong to a loss."""
+
+    penalty: float = 0.0  # towards a slope of one, between real and generated images
+    r1: float = 0.0  # towards no slope, at real images
+    r2: float = 0.0  # and at generated ones
+
+
 @dataclass(frozen=True)
-class Loss:
-    """Three functions of the discriminator's logits, and the gradient penalty's usual weight."""
+class Loss(Penalties):
+    """A function of the logits for each of the discriminator's two terms, and one for the generator's."""
 
     real: OfTensor
     fake: OfTensor
     generator: OfTensor
-    penalty: float = 0.0
+
+    def for_discriminator(self, real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return per_image(self.real(real)), per_image(self.fake(fake))
+
+    def for_generator(self, real: Callable[[], tf.Tensor], fake: tf.Tensor) -> tf.Tensor:
+        return per_image(self.generator(fake))
+
+
+@dataclass(frozen=True)
+class PairedLoss(Penalties):
+    """A function of the real and the generated logits together, for each player."""
+
+    discriminator: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+    generator: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+    def for_discriminator(self, real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        half = per_image(self.discriminator(real, fake)) / 2  # it has no two terms to log
+        return half, half
+
+    def for_generator(self, real: Callable[[], tf.Tensor], fake: tf.Tensor) -> tf.Tensor:
+        return per_image(self.generator(tf.stop_gradient(real()), fake))
 
 
 # With D = sigmoid(logit), softplus(-logit) is -log(D) and softplus(logit) is -log(1 - D).
@@ -31,6 +60,22 @@ HINGE = Loss(
     generator=tf.negative,
 )
 WASSERSTEIN = Loss(real=tf.negative, fake=tf.identity, generator=tf.negative, penalty=10.0)
+# Mao et al. (2017), with the targets 1 for real and 0 for generated.
+LEAST_SQUARES = Loss(
+    real=lambda logit: (logit - 1) ** 2 / 2,
+    fake=lambda logit: logit**2 / 2,
+    generator=lambda logit: (logit - 1) ** 2 / 2,
+)
+
+
+def relativistic(gamma: float = 0.1) -> PairedLoss:
+    """R3GAN's loss (Huang et al., 2024). `gamma` weighs both of its penalties."""
+    return PairedLoss(
+        discriminator=lambda real, fake: tf.nn.softplus(fake - real),
+        generator=lambda real, fake: tf.nn.softplus(real - fake),
+        r1=gamma,
+        r2=gamma,
+    )
 
 
 def per_image(values: tf.Tensor) -> tf.Tensor:
@@ -45,9 +90,9 @@ def gradient_penalty(critic: OfTensor, real: tf.Tensor, fake: tf.Tensor, mix: tf
     return tf.square(tf.sqrt(_squared_slope(critic, between) + 1e-12) - 1)
 
 
-def r1_penalty(critic: OfTensor, real: tf.Tensor) -> tf.Tensor:
-    """`|grad critic|**2 / 2` at real images (Mescheder et al., 2018)."""
-    return _squared_slope(critic, real) / 2
+def zero_centred_penalty(critic: OfTensor, images: tf.Tensor) -> tf.Tensor:
+    """`|grad critic|**2 / 2`: R1 at real images, and R2 at generated ones (Mescheder et al., 2018)."""
+    return _squared_slope(critic, images) / 2
 
 
 def _squared_slope(critic: OfTensor, images: tf.Tensor) -> tf.Tensor:

@@ -10,6 +10,7 @@ from pathlib import Path
 import tomli_w
 
 from tfgan_restart.errors import UserError, option
+from tfgan_restart.models.inputs import InputSpace
 from tfgan_restart.settings.choosing import LENGTHS, from_arguments, over_file, read_toml
 from tfgan_restart.settings.defaults import usual_sample_every
 from tfgan_restart.settings.schema import Keys, Settings, validated
@@ -19,7 +20,7 @@ FORMAT_VERSION = 2
 
 # What a file of version 1 means by lacking a key.
 _ABSENT_IN_SOME_VERSION_1 = {"augment": "none", "augment_lead": 0.93, "mirror": False, "r1": 0.0, "r1_every": 16}
-ADDED_SINCE_VERSION_1: Keys = {}
+ADDED_SINCE_VERSION_1: Keys = {"transparency": "white", "conditional": False}
 
 _LIBRARIES = ("tfgan-restart", "tensorflow", "keras", "numpy", "pillow")
 
@@ -33,6 +34,12 @@ class Config:
     # For each setting that followed from the run's length, what it came to (`got`), and any share `asked` for.
     from_length: dict[str, Keys] = field(default_factory=dict)
     backbone_digest: str | None = None
+    classes: dict[str, int] = field(default_factory=dict)  # of a conditional run, with their sizes
+    labels_digest: str | None = None
+
+    @property
+    def space(self) -> InputSpace:
+        return InputSpace(self.settings.latent_size, self.classes)
 
     @classmethod
     def read(cls, path: Path) -> "Config":

@@ -14,7 +14,6 @@ from tfgan_restart.runs.config import Config
 from tfgan_restart.storage import NOT_DATA_MARKER, PARTIAL_SUFFIX, is_vacant
 
 WEIGHTS = ("last", "best", "before-collapse")
-ABOUT_FILE = "about.json"  # in an export
 
 
 class Run:
@@ -31,6 +30,7 @@ class Run:
         self.before_collapse_file = self.checkpoints / "before-collapse.npz"
         self.verdict_file = self.path / "verdict.txt"
         self.findings_file = self.path / "verdict.json"
+        self.scores_file = self.path / "scores.json"
         self.events = self.path / "tensorboard"
 
     def network_file(self, role: str) -> Path:
@@ -47,6 +47,9 @@ class Run:
 
     def exists(self) -> bool:
         return self.config_file.is_file()
+
+    def has_networks(self) -> bool:
+        return self.network_file("generator").exists() and (self.exists() or (self.path / NOT_DATA_MARKER).exists())
 
     def read_config(self) -> Config:
         existing(self.path)
@@ -95,19 +98,3 @@ class Run:
         return self.metrics_file.exists() or any(
             re.search("[1-9]|best", file.name) for file in self.checkpoints.glob("*.npz")
         )
-
-
-def is_saved_model(path: Path) -> bool:
-    """A run stays a run, whatever was copied into it."""
-    return (path / "saved_model.pb").is_file() and not _is_run(path)
-
-
-def _is_run(path: Path) -> bool:
-    return Run(path).exists() and Run(path).network_file("generator").exists()
-
-
-def holds_generator(path: Path) -> bool:
-    """Whether `path` is a SavedModel or a run, rather than a folder of images."""
-    return (
-        is_saved_model(path) or _is_run(path) or (Run(path).checkpoints.is_dir() and (path / NOT_DATA_MARKER).exists())
-    )

@@ -27,7 +27,13 @@ def read_toml(path: Path) -> Keys:
 
 def from_arguments(values: Mapping[str, Any]) -> Keys:
     """Validated and spelled as TOML holds them, with each shorthand spread over both players."""
-    chosen = checked({"class" if key == "class_name" else key: _plain(v) for key, v in values.items() if v is not None})
+    chosen = checked(
+        {
+            "class" if key == "class_name" else key: _plain(v)
+            for key, v in values.items()
+            if v is not None and not (isinstance(v, tuple | list) and not v)
+        }
+    )
     if chosen.keys() >= LENGTHS:
         raise UserError(f"{option('steps')} and {option('minutes')} both set the run's length. Give one of them.")
     for key in tagged(Tag.SHORTHAND):
@@ -54,6 +60,8 @@ def inheriting(parent: Path, recorded: Keys, chosen: Keys) -> Keys:
                 f"{option(key, chosen[key])}. Leave that out."
             )
     keys = tagged(Tag.NETWORKS | Tag.INHERITED) + ([] if "data" in chosen else tagged(Tag.IMAGES))
+    if "data" in chosen:  # other images may have no classes
+        keys.remove("conditional")
     return {key: recorded[key] for key in keys if key in recorded} | chosen | {"init_from": str(parent.resolve())}
 
 

@@ -17,6 +17,7 @@ from tfgan_restart.settings.types import (
     MAX_SIDE,
     MIN_SIDE,
     Augmentations,
+    Classes,
     Decay,
     ImageSize,
     Length,
@@ -85,8 +86,11 @@ class Settings(_Strict):
     """A whole run's settings. `defaults.toml` has their defaults, and None here means unset."""
 
     data: str = _data("digits, a TFDS name, or a folder, zip, tar, .npy or .npz.", _MOVABLE | Tag.IMAGES, min_length=1)
-    class_name: str | None = _data(
-        "Keep one class: a subfolder's name, or a label.", Tag.IMAGES, default=None, alias="class"
+    class_name: Classes | None = _data(
+        "Keep a class: a subfolder's name, or a label. Repeat it to keep several.",
+        Tag.IMAGES,
+        default=None,
+        alias="class",
     )
     image_size: ImageSize = _data(
         f"N or HEIGHTxWIDTH, from {MIN_SIDE} to {MAX_SIDE} px.",
@@ -96,12 +100,18 @@ class Settings(_Strict):
     crop: Annotated[str, OneOf(CROPS)] = _data(
         "face suits aligned CelebA.", Tag.IMAGES | Tag.INHERITED, usual="center; face for celeb_a"
     )
+    transparency: Literal["auto", "keep", "white"] = _data(
+        "Keep it, or put the images over white. auto keeps it where most use it.", Tag.IMAGES | Tag.NETWORKS
+    )
 
     model: Annotated[str, OneOf(MODELS)] | None = _model(
         "The pair of networks.", _SHAPE, usual="projected; dcgan for digits and under 32 px", default=None
     )
     backbone_path: str | None = _model(
         "The frozen weights of projected, in place of their download.", _MOVABLE | Tag.INHERITED, default=None
+    )
+    conditional: bool = _model(
+        "Learn the classes, so that a sample can be asked for by class.", Tag.COST | Tag.INHERITED
     )
     width: int = _model(
         "Channels at the finest level.", _SHAPE, ge=1, le=1024, usual="by device, image size and minutes"
@@ -124,7 +134,9 @@ class Settings(_Strict):
     d_updates: int = _training("Discriminator updates per step.", Tag.COST, ge=1, le=100)
     seed: int = _training("Fixes the first weights, the noise and the data order.", ge=0, le=MAX_SEED)
     preset: Literal["paper"] | None = _training("paper is the restart paper's plain recipe.", default=None)
-    init_from: str | None = _training("Start from the networks of this run.", Tag.LOCAL | Tag.PATH, default=None)
+    init_from: str | None = _training(
+        "Start from the networks of this run, or the generator of this export.", Tag.LOCAL | Tag.PATH, default=None
+    )
 
     augment: Augmentations = _regularisation("none, or any of flip,color,translation,cutout.", Tag.COST)
     augment_lead: Decay = _regularisation(
@@ -195,7 +207,7 @@ class Settings(_Strict):
 
     @property
     def framing(self) -> Framing:
-        return Framing(self.image_size, self.crop)
+        return Framing(self.image_size, self.crop, self.transparency == "keep")
 
     def period_in_steps(self, image_count: int) -> int:
         """An epoch is the steps in which the discriminator sees each image once."""

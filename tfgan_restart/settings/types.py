@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 from pydantic_core import CoreSchema, core_schema
 
+from tfgan_restart.data.classes import class_list
 from tfgan_restart.data.framing import Size, format_size, parse_size
 from tfgan_restart.models.catalog import augmentations_in
 
@@ -57,6 +58,9 @@ ImageSize = Annotated[Size, BeforeValidator(_image_size), PlainSerializer(format
 Length = Annotated[Period, PlainValidator(Period.parse), PlainSerializer(str)]
 Augmentations = Annotated[
     list[str], BeforeValidator(augmentations_in), PlainSerializer(lambda a: ",".join(a) or "none")
+]
+Classes = Annotated[
+    list[str], BeforeValidator(class_list), PlainSerializer(lambda names: names[0] if len(names) == 1 else names)
 ]
 Rate = Annotated[float, Field(gt=0, le=MAX_RATE)]
 Decay = Annotated[float, Field(ge=0, lt=1)]

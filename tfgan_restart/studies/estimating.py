@@ -52,8 +52,8 @@ def _seconds_per_step(settings: Settings, share: Share) -> float:
 
     devices = open_devices(settings)
     plan = plan_new(None, settings.as_keys() | devices.choices, None)
-    networks = first_networks(plan.settings, plan.data.images.shape[1:], {})
-    return Stepper(plan.settings, devices, networks, plan.data.images, plan.has_backbone).pace()
+    networks = first_networks(plan.settings, plan.space, plan.data.images.shape[1:], {})
+    return Stepper(plan.settings, devices, networks, plan).pace()
 
 
 def _seconds_per_image(scoring: Keys, settings: Settings, share: Share) -> float:

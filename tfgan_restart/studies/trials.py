@@ -14,9 +14,11 @@ from tfgan_restart.data.source import UnknownClass
 from tfgan_restart.errors import UserError
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.config import ADDED_SINCE_VERSION_1
+from tfgan_restart.runs.exports import KERAS_FILE, is_saved_model
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.defaults import DEFAULTS
 from tfgan_restart.settings.schema import Keys, Settings, Tag, tagged
+from tfgan_restart.storage import file_digest
 from tfgan_restart.studies.study import Cell, Study, located
 from tfgan_restart.training.plan import Plan, plan_new
 
@@ -35,6 +37,7 @@ class Trial:
     settings: Settings
     data_fingerprint: str
     parent_digest: str | None = None  # of the weights that it starts from
+    labels_digest: str | None = None
 
     @property
     def name(self) -> str:
@@ -43,7 +46,7 @@ class Trial:
         # Spelled as in the first release, and a later setting counts only when in use, so that no run is renamed.
         keys = {key: value for key, value in keys.items() if value != ADDED_SINCE_VERSION_1.get(key)}
         words = re.sub(r"[^a-z0-9]+", "-", self.arm.lower())[:40].strip("-") or "arm"
-        identity = [self.arm, keys, self.data_fingerprint, *filter(None, [self.parent_digest])]
+        identity = [self.arm, keys, self.data_fingerprint, *filter(None, [self.parent_digest, self.labels_digest])]
         return f"{words}-seed{self.settings.seed}-{digest(identity)}"
 
     def __str__(self) -> str:
@@ -62,6 +65,8 @@ def shown(key: str, value: Any) -> str:
 def parent_digest(settings: Settings) -> str | None:
     if settings.init_from is None:
         return None
+    if is_saved_model(Path(settings.init_from)):
+        return file_digest(Path(settings.init_from, KERAS_FILE))
     state = load_last(Run(settings.init_from), ("generator", "discriminator")).state
     return hashlib.sha256(b"".join(array.tobytes() for arrays in state.values() for array in arrays)).hexdigest()
 
@@ -87,10 +92,12 @@ def fitted_to_data(study: Study) -> Study:
 def plan_trials(study: Study, defaults: Keys = DEFAULTS, device: str = "CPU") -> list[Trial]:
     """Seed by seed, so that a study that is stopped early has whole pairs."""
     opened: dict[tuple[Any, ...], ImageSet] = {}
-    planned, warned = [], set()
+    planned, warned, labels = [], set(), {}
     for cell in _at_one_size(list(study.cells()), defaults):
         with located(", ".join([f"Arm {cell.arm!r}", *point_words(cell.point)])):
-            settings, fingerprint = _settled(study, plan_new(None, cell.chosen, None, defaults), device, opened)
+            settings, fingerprint, labels[cell.arm, cell.position] = _settled(
+                study, plan_new(None, cell.chosen, None, defaults), device, opened
+            )
             settings, warnings = _with_checked_rates(settings, cell.mean_rate)
         if warnings and cell.arm not in warned:
             warned.add(cell.arm)
@@ -104,7 +111,13 @@ def plan_trials(study: Study, defaults: Keys = DEFAULTS, device: str = "CPU") ->
     digests = {path: parent_digest(settings) for path, settings in parents.items()}
     return [
         Trial(
-            cell.arm, cell.position, cell.point, settings.replace(seed=seed), fingerprint, digests[settings.init_from]
+            cell.arm,
+            cell.position,
+            cell.point,
+            settings.replace(seed=seed),
+            fingerprint,
+            digests[settings.init_from],
+            labels[cell.arm, cell.position],
         )
         for seed in study.seeds
         for cell, settings, fingerprint in planned
@@ -126,10 +139,12 @@ def _at_one_size(cells: list[Cell], defaults: Keys) -> list[Cell]:
     ]
 
 
-def _settled(study: Study, plan: Plan, device: str, opened: dict[tuple[Any, ...], ImageSet]) -> tuple[Settings, str]:
+def _settled(
+    study: Study, plan: Plan, device: str, opened: dict[tuple[Any, ...], ImageSet]
+) -> tuple[Settings, str, str | None]:
     plan.fit_to(device, plan.settings.replicas or 1, {})
     settings = plan.settings
-    images = tuple(settings.as_keys(only=Tag.IMAGES).items())
+    images = (repr(settings.as_keys(only=Tag.IMAGES)), settings.conditional)
     plan.data = opened[images] = opened.get(images) or plan.data
     if len(plan.data.images) < 2:
         raise UserError(f"{plan.data.name} has only one image, and a score needs at least two. Give more.")
@@ -139,7 +154,7 @@ def _settled(study: Study, plan: Plan, device: str, opened: dict[tuple[Any, ...]
         settings = settings.replace(
             features_path=settings.features_path or study.evaluate.arguments(network)["features_path"]
         )
-    return plan.settled(settings), plan.data.fingerprint
+    return plan.settled(settings), plan.data.fingerprint, plan.labels_digest
 
 
 def _with_checked_rates(settings: Settings, mean_rate: bool) -> tuple[Settings, list[str]]:

@@ -45,9 +45,9 @@ def carry_out(plan: Plan, own: Networks) -> Run:
         if plan.resumed:
             networks = {name: read_network(run, name, own.get(name)) for name in ROLES}
         else:
-            networks = first_networks(settings, images.shape[1:], own)
+            networks = first_networks(settings, plan.space, images.shape[1:], own)
         if settings.minutes is not None:  # timed on a spare stepper, since a schedule's period depends on the result
-            pace = Stepper(settings, devices, networks, images, plan.has_backbone).lasting_pace()
+            pace = Stepper(settings, devices, networks, plan).lasting_pace()
             settings = plan.settled(plan.paced(plan.settings, pace))
             logger.info(
                 "This should take about %g minutes: %s steps of %.0f ms. %s sets another length.",
@@ -60,7 +60,7 @@ def carry_out(plan: Plan, own: Networks) -> Run:
             if warning := player.check_rates():
                 logger.warning("Warning: %s", warning)
 
-        stepper = Stepper(settings, devices, networks, images, plan.has_backbone)
+        stepper = Stepper(settings, devices, networks, plan)
         if own and not plan.resumed:
             stepper.gan.check_can_learn()
         seconds = _restore(run, stepper, settings, plan.resumed.settings.steps) if plan.resumed else 0.0
@@ -79,10 +79,16 @@ def carry_out(plan: Plan, own: Networks) -> Run:
                 run.check_vacant()  # again, now that nobody else can write
                 write_networks(run, networks)
             config = plan.config(settings)
-            recorder = stack.enter_context(Recorder(run, config, stepper, monitor, images, seconds))
+            recorder = stack.enter_context(Recorder(run, config, stepper, monitor, plan.data, seconds))
             model = f"{settings.model} of width {settings.width}" if settings.model else "your networks"
             data = f"{len(images):,} images of {format_size(settings.image_size)} px"
             logger.info("Training %s on %s (%s, batch %d) in %s", model, data, devices, settings.batch_size, run.path)
+            if not (settings.conditional or plan.resumed) and 1 < (count := len(plan.data.class_counts())) < len(
+                images
+            ):
+                logger.info(
+                    "The images are in %d classes. With %s, you could ask for one.", count, option("conditional", True)
+                )
         _loop(run, stepper, recorder, settings.steps, stop)
 
     for name, network in own.items():

@@ -69,7 +69,7 @@ def plan_monitoring(
             raise UserError("A score needs at least two real images.")
         network = load_network("quick", settings.features_path)
         if every is None:
-            cost = _seconds_per_score(network, Sampler.of(stepper.sampled, settings.latent_size), settings)
+            cost = _seconds_per_score(network, Sampler.of(stepper.sampled, stepper.gan.space), settings)
             count = min(int(_TIME_SHARE * run_seconds / cost) - 1, _MOST_SCORES)  # one pays for the real images
             if count < 1:
                 raise too_short

@@ -1,5 +1,7 @@
 """What to train, on what, and where: everything that can be settled or refused without TensorFlow."""
 
+import hashlib
+import json
 import logging
 import re
 from collections.abc import Iterable, Mapping
@@ -11,19 +13,22 @@ from typing import Any
 import numpy as np
 
 from tfgan_restart.data.arrays import IN_MEMORY
-from tfgan_restart.data.loading import ImageSet, open_images, short_side, usual_crop
+from tfgan_restart.data.loading import Glance, ImageSet, glance, open_images, usual_crop
 from tfgan_restart.data.locating import DIGITS, locate
 from tfgan_restart.data.source import Source
 from tfgan_restart.errors import UserError, command, existing, option
 from tfgan_restart.hardware import cluster_role
 from tfgan_restart.models.catalog import has_backbone
+from tfgan_restart.models.inputs import InputSpace
 from tfgan_restart.pretrained.catalog import MOBILENET
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.config import Config
+from tfgan_restart.runs.exports import KERAS_FILE, About, is_saved_model
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.choosing import changes_on_resume, inheriting
 from tfgan_restart.settings.defaults import DEFAULTS, Situation, steps_within, usual_sample_every, with_defaults
 from tfgan_restart.settings.schema import Keys, Settings
+from tfgan_restart.startup import start_keras
 
 _WEIGHTS_PATHS = {"features_path", "backbone_path"}
 
@@ -51,11 +56,15 @@ class Plan:
         check_batch_divides(self.settings, replicas)
 
     def look_at_data(self) -> None:
-        """Settle the model and image size. For TFDS this starts TensorFlow."""
-        if self.resumed or self.situation.short_side or self.own_networks or self.source.name == DIGITS:
+        """Settle the model, the image size and transparency. For TFDS this starts TensorFlow."""
+        if self.resumed or "transparency" in self.situation.for_data:
             return
-        if not self.chosen.keys() >= {"model", "image_size"}:
-            self._revise(short_side=short_side(self.source))
+        ours = not (self.own_networks or self.source.name == DIGITS)
+        seen = glance(self.source) if ours else Glance([], transparent=False)
+        keep = seen.transparent if self.settings.transparency == "auto" else self.settings.transparency == "keep"
+        self.chosen = {key: value for key, value in self.chosen.items() if key != "transparency"}
+        for_data = self.situation.for_data | {"transparency": "keep" if keep else "white"}
+        self._revise(for_data=for_data, short_side=seen.short_side)
         if (
             self.has_backbone
             and "model" not in self.chosen
@@ -72,6 +81,8 @@ class Plan:
     def _revise(self, **facts: Any) -> None:
         self.situation = replace(self.situation, **facts)
         self.settings = _checked(with_defaults(self.chosen | {"data": self.source.name}, self.situation, self.defaults))
+        if len(self.own_networks) == 2:  # a model then only lent its defaults
+            self.settings = self.settings.replace(model=None)
 
     @property
     def has_backbone(self) -> bool:
@@ -86,7 +97,29 @@ class Plan:
                 f"{len(data.images)} now). Give {option('data')} the original, or start a new run from this one "
                 f"with: {command('train', init_from=self.run.path)}"
             )
+        if self.settings.conditional:
+            self._check_classes(data)
         return data
+
+    def _check_classes(self, data: ImageSet) -> None:
+        if len(data.class_counts()) < 2:
+            why = data.classes if isinstance(data.classes, str) else "it has only one class"
+            raise UserError(
+                f"{option('conditional')} cannot learn {data.name}: {why}. Give a folder for each class, or name the "
+                f"classes with {option('class')}."
+            )
+        if self.resumed and self.resumed.labels_digest != _digest(data):
+            raise UserError(
+                f"The classes in {data.name} changed since the run began. Give {option('data')} the original."
+            )
+
+    @property
+    def labels_digest(self) -> str | None:
+        return _digest(self.data) if self.settings.conditional else None
+
+    @property
+    def space(self) -> InputSpace:
+        return InputSpace(self.settings.latent_size, self.data.class_counts() if self.settings.conditional else {})
 
     def settled(self, settings: Settings) -> Settings:
         """The period is fixed here, once."""
@@ -110,12 +143,21 @@ class Plan:
             follows |= {"period": {"asked": str(asked.period)}} if asked.period.unit == "%" else {}
         from_length = {key: how | {"got": final[key]} for key, how in follows.items()}
         digest = MOBILENET.digest if self.has_backbone else None
-        return Config(settings, self.data.fingerprint, len(self.data.images), self.own_networks, from_length, digest)
+        return Config(
+            settings,
+            self.data.fingerprint,
+            len(self.data.images),
+            self.own_networks,
+            from_length,
+            digest,
+            dict(self.space.classes),
+            self.labels_digest,
+        )
 
     @property
     def default_path(self) -> Path:
         data = Path(self.source.name).name.partition(".")[0]
-        words = "-".join(filter(None, [data, self.settings.class_name, self.settings.model or "own"]))
+        words = "-".join(filter(None, [data, *(self.settings.class_name or [])[:3], self.settings.model or "own"]))
         return Path("runs") / re.sub(r"\W+", "-", words).strip("-")
 
 
@@ -131,9 +173,7 @@ def plan_new(
     if run is not None and cluster_role() != "worker":
         run.check_vacant()
     if "init_from" in chosen:
-        parent = Run(chosen["init_from"])
-        config = parent.read_config()
-        chosen, own = inheriting(parent.path, config.settings.as_keys(), chosen), config.own_networks
+        chosen, own = _from_parent(existing(chosen["init_from"]), chosen)
     source = _locate(with_defaults(chosen, tables=defaults), array)
     for key in _WEIGHTS_PATHS & chosen.keys():
         existing(chosen[key])
@@ -142,11 +182,9 @@ def plan_new(
         for_data["image_size"] = 28
     situation = Situation(for_data, alone=study_defaults is None)
     settings = _checked(with_defaults(chosen | {"data": source.name}, situation, defaults))
-    if len(own := list(own)) == 2:  # a model then only lent its defaults
-        settings = settings.replace(model=None)
     if "batch_size" in chosen:
         check_batch_divides(settings, settings.replicas or 1)
-    return Plan(settings, source, run, chosen, own_networks=own, situation=situation, defaults=defaults)
+    return Plan(settings, source, run, chosen, own_networks=list(own), situation=situation, defaults=defaults)
 
 
 def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
@@ -162,6 +200,8 @@ def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
         chosen["steps"] = max(last.step, steps_within(minutes, last.seconds / last.step))
     asked = recorded.replace(**chosen)
     resolved: Keys = {"period": str(asked.replace(steps=recorded.steps).period_in_steps(config.image_count))}
+    if asked.transparency == "auto":
+        resolved["transparency"] = recorded.transparency
     if recorded.model is None:
         resolved["model"] = None
     if asked.init_from:
@@ -177,6 +217,27 @@ def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
     except UserError as error:
         raise UserError(f"{error} If the run's data has moved, give its new place with {option('data')}.") from error
     return Plan(_checked(settings.replace(data=source.name)), source, run, changes, config, config.own_networks)
+
+
+def _from_parent(path: Path, chosen: Keys) -> tuple[Keys, list[str]]:
+    if not is_saved_model(path):
+        config = Run(path).read_config()
+        return inheriting(path, config.settings.as_keys(), chosen), config.own_networks
+    if not (path / KERAS_FILE).exists():
+        raise UserError(f"{path} has no {KERAS_FILE}, so it can be sampled but not trained further. Give a run.")
+    if "data" not in chosen:
+        raise UserError(f"An export does not hold its images. Give {option('data')}.")
+    recorded = About.read(path).settings
+    if "model" not in recorded:
+        start_keras()
+        from tfgan_restart.training.first_networks import exported_generator, settings_for
+
+        return inheriting(path, {}, settings_for({"generator": exported_generator(path)}, chosen)), ["generator"]
+    return inheriting(path, recorded, chosen), []
+
+
+def _digest(data: ImageSet) -> str:
+    return hashlib.sha256(json.dumps(data.classes).encode()).hexdigest()
 
 
 def _locate(settings: Settings, array: np.ndarray | None) -> Source:

@@ -4,11 +4,13 @@ import time
 from typing import Self
 
 import numpy as np
+from PIL import Image
 
+from tfgan_restart.data.loading import ImageSet
 from tfgan_restart.errors import Diverged, TrainingStopped, brief, command, option
 from tfgan_restart.inference.findings import Findings
 from tfgan_restart.inference.generators import Sampler
-from tfgan_restart.inference.pictures import GRID_COUNT, grid, write_grid, write_picture
+from tfgan_restart.inference.pictures import GRID_COUNT, MOST_ROWS, grid, row_length, write_picture
 from tfgan_restart.runs.checkpoints import SAMPLED, Checkpoint, save_last
 from tfgan_restart.runs.config import Config
 from tfgan_restart.runs.folder import Run
@@ -45,20 +47,21 @@ class Recorder:
         config: Config,
         stepper: Stepper,
         monitor: Monitor | None,
-        images: np.ndarray,
+        data: ImageSet,
         seconds: float,
     ) -> None:
         self._run, self._config, self._settings = run, config, config.settings
-        self._stepper, self._monitor, self._images = stepper, monitor, images
+        self._stepper, self._monitor, self._images = stepper, monitor, data.images
+        self._data = data
         self._seconds = seconds
         self._score: float | None = None
 
     def __enter__(self) -> Self:
         run, settings = self._run, self._settings
-        self._sampler = Sampler.of(self._stepper.sampled, settings.latent_size)
+        self._sampler = Sampler.of(self._stepper.sampled, self._config.space)
         self._watch = CollapseWatch(run, settings, self._sampler, self._images)
         if not run.exists():
-            write_grid(run.samples / "real.png", self._images[draw_subset(0, GRID_COUNT, len(self._images))])
+            write_picture(run.samples / "real.png", self._real_grid())
             self._stepper.update_sampled()
             self._save()
         elif self._stepper.step == settings.steps:  # --steps may have ended the run where it had stopped
@@ -136,7 +139,17 @@ class Recorder:
     def _save(self) -> None:
         save_last(self._run, self._checkpoint(whole=True))
 
+    def _real_grid(self) -> Image.Image:
+        images, names = self._images, list(self._config.classes)[:MOST_ROWS]
+        if not names:
+            return grid(images[draw_subset(0, GRID_COUNT, len(images))])
+        labels, columns = self._data.labels(), row_length(GRID_COUNT, len(names))
+        rows = [np.flatnonzero(labels == label) for label in range(len(names))]
+        return grid(
+            images[np.concatenate([np.resize(row[draw_subset(0, columns, len(row))], columns) for row in rows])], names
+        )
+
     def _draw_grid(self) -> np.ndarray:
-        sheet = grid(self._sampler.draw(GRID_COUNT, seed=0))
+        sheet = self._sampler.grid(GRID_COUNT, seed=0)
         write_picture(self._run.grid_file(self._stepper.step), sheet)
         return np.atleast_3d(np.asarray(sheet))

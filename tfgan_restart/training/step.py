@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfgan_restart.data.batches import step_indices
+from tfgan_restart.data.batches import balanced, step_indices
 from tfgan_restart.errors import UserError
 from tfgan_restart.models.cloning import copy_of, training_form
 from tfgan_restart.models.gan import GAN, LOSS_NAMES
@@ -19,19 +19,21 @@ from tfgan_restart.runs.stored_networks import ROLES, Networks
 from tfgan_restart.settings.schema import Settings
 from tfgan_restart.training.devices import Devices
 from tfgan_restart.training.optimizers import players
+from tfgan_restart.training.plan import Plan
 
 _PACE_STEPS = 4
 _LASTING_PACE_SECONDS = 3
 
 
 class Stepper:
-    def __init__(
-        self, settings: Settings, devices: Devices, networks: Networks, images: np.ndarray, has_backbone: bool
-    ) -> None:
+    def __init__(self, settings: Settings, devices: Devices, networks: Networks, plan: Plan) -> None:
+        images = plan.data.images
+        self._labels = plan.data.labels() if settings.conditional else np.zeros(len(images), np.int32)
+        self._epoch = balanced(self._labels)
         self._settings, self._strategy, self._images = settings, devices.strategy, images
         self.sampled = copy_of(networks["generator"])  # plain float32, outside the strategy
         policy = "mixed_bfloat16" if settings.precision == "bfloat16" else "float32"
-        backbone = MobileNet(settings.backbone_path, policy) if has_backbone else None
+        backbone = MobileNet(settings.backbone_path, policy) if plan.has_backbone else None
         with self._strategy.scope():
             generator, discriminator = (
                 training_form(networks[role], settings.precision, devices.kind == "CPU") for role in ROLES
@@ -49,6 +51,8 @@ class Stepper:
                 mirror=settings.mirror,
                 r1=settings.r1,
                 backbone=backbone,
+                classes=dict(plan.space.classes),
+                transparent=settings.transparency == "keep",
             )
             shape = self.gan.image_shape
             if images.shape[1:] not in (shape, (*shape[:2], 1)):
@@ -65,7 +69,7 @@ class Stepper:
 
         def compiled(r1_steps: int) -> tf.types.experimental.ConcreteFunction:
             step = tf.function(partial(self._distributed_step, r1_steps), autograph=False)
-            return step.get_concrete_function(batch, tf.TensorSpec(()))
+            return step.get_concrete_function(batch, tf.TensorSpec(batch.shape[:2], tf.int32), tf.TensorSpec(()))
 
         # Two graphs, because replicas cannot exchange batch-norm statistics inside a `tf.cond`.
         self._usual_step = compiled(0)
@@ -75,19 +79,27 @@ class Stepper:
     def advance(self, want_stop: bool = False) -> tuple[dict[str, float], bool]:
         """Take a step. Returns its row of metrics, and whether any worker wants to stop after it."""
         settings = self._settings
-        indices = step_indices(settings.seed, self.step, len(self._images), settings.batch_size, settings.d_updates)
-        inputs = tf.constant(self._images[indices]), tf.constant(float(want_stop))
+        indices = self._epoch[
+            step_indices(settings.seed, self.step, len(self._epoch), settings.batch_size, settings.d_updates)
+        ]
+        inputs = tf.constant(self._images[indices]), tf.constant(self._labels[indices]), tf.constant(float(want_stop))
         compiled = self._usual_step if self.step % settings.r1_every else self._penalised_step
         stop, *values = compiled(*inputs).numpy().tolist()
         self.step += 1
         return dict(zip(self.columns, values, strict=True)), stop > 0
 
-    def _distributed_step(self, r1_steps: int, images: tf.Tensor, want_stop: tf.Tensor) -> tf.Tensor:
+    def _distributed_step(self, r1_steps: int, images: tf.Tensor, labels: tf.Tensor, want_stop: tf.Tensor) -> tf.Tensor:
         def on_replica() -> tf.Tensor:
             context = tf.distribute.get_replica_context()
-            parts = tf.reshape(images, (context.num_replicas_in_sync, -1, *images.shape[1:]))
-            own = tf.gather(parts, context.replica_id_in_sync_group)
-            losses = self._play(tf.broadcast_to(own, (*own.shape[:-1], self.gan.image_shape[2])), r1_steps)
+            own, own_labels = (
+                tf.gather(
+                    tf.reshape(rows, (context.num_replicas_in_sync, -1, *rows.shape[1:])),
+                    context.replica_id_in_sync_group,
+                )
+                for rows in (images, labels)
+            )
+            own = tf.broadcast_to(own, (*own.shape[:-1], self.gan.image_shape[2]))
+            losses = self._play(own, r1_steps, own_labels if self._settings.conditional else None)
             return tf.stack([want_stop, *(losses[name] for name in self._summed)])
 
         rates = [optimizer.learning_rate for optimizer in self._optimizers.values()]

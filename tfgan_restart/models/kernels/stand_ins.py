@@ -11,6 +11,7 @@ from keras import layers
 from tfgan_restart.models.kernels import strided, winograd
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
 
+_MOST_CLASSES = 4096
 # Along one axis: which of three taps on the doubled image fall on the same pixel of the original.
 _ALONG = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
 _SUMS_OF_TAPS = np.kron(_ALONG, _ALONG)
@@ -82,6 +83,16 @@ class DoublingConv2D(layers.Conv2D):
         return _spread(self, inputs, kernel)
 
 
+class DenseEmbedding(layers.Embedding):
+    """A few classes as a matrix product, whose gradient is dense and so suits every optimizer and strategy."""
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        if self.input_dim > _MOST_CLASSES or inputs.shape.rank != 1:
+            return super().call(inputs)
+        rows = tf.one_hot(tf.cast(inputs, tf.int32), self.input_dim, dtype=self.compute_dtype)
+        return rows @ tf.cast(self.embeddings, self.compute_dtype)
+
+
 def _spread(layer: Any, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     height, width = inputs.shape[1:3]
     if winograd.pays((height, width), kernel):
@@ -126,7 +137,7 @@ class _Skipped(layers.UpSampling2D):
 
 
 # By the class that each replaces. GPU libraries choose their own convolution algorithms.
-_EVERYWHERE: dict[type, type] = {layers.BatchNormalization: FusedBatchNormalization}
+_EVERYWHERE: dict[type, type] = {layers.BatchNormalization: FusedBatchNormalization, layers.Embedding: DenseEmbedding}
 _ON_CPU: dict[type, type] = _EVERYWHERE | {
     layers.LeakyReLU: FusableLeakyReLU,
     layers.Conv2D: FastConv2D,

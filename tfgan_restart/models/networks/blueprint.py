@@ -20,6 +20,7 @@ class Blueprint:
     width: int
     latent_size: int
     seed: int = 0
+    classes: int = 0  # none for an unconditional pair
 
     def build(self, model: str) -> Pair:
         return MODELS.load(model)(self)
@@ -39,6 +40,28 @@ class Blueprint:
         excess = (0, x.shape[1] - height), (0, x.shape[2] - width)
         return x if excess == ((0, 0), (0, 0)) else layers.Cropping2D(excess)(x)
 
+    def labels(self) -> KerasTensor | None:
+        return keras.Input((), dtype="int32", name="labels") if self.classes else None
+
+    def normalised(self, x: KerasTensor, labels: KerasTensor | None) -> KerasTensor:
+        """Batch norm, after which each class has its own gain and shift (de Vries et al., 2017)."""
+        x = batch_norm()(x)
+        if labels is None:
+            return x
+        gain, shift = (self._by_class(labels, x, start) for start in ("ones", "zeros"))
+        return layers.Add()([layers.Multiply()([x, gain]), shift])
+
+    def with_projection(self, logits: KerasTensor, features: KerasTensor, labels: KerasTensor | None) -> KerasTensor:
+        """Adds how well the features suit the class (Miyato and Koyama, 2018)."""
+        if labels is None:
+            return logits
+        direction = layers.Embedding(self.classes, features.shape[-1], "zeros")(labels)
+        suits = layers.Dot(axes=-1)([layers.Reshape((-1, features.shape[-1]))(features), direction])
+        return layers.Add()([logits, layers.Reshape(logits.shape[1:])(suits)])
+
+    def _by_class(self, labels: KerasTensor, like: KerasTensor, start: str) -> KerasTensor:
+        return layers.Reshape((1, 1, -1))(layers.Embedding(self.classes, like.shape[-1], start)(labels))
+
     def normal(self, spread: float = 0.02) -> keras.Initializer:
         return keras.initializers.RandomNormal(stddev=spread, seed=self.next_seed())
 
@@ -48,6 +71,11 @@ class Blueprint:
     @cached_property
     def _seeds(self) -> np.random.RandomState:
         return random_state(self.seed, Purpose.WEIGHTS)
+
+
+def network(inputs: list[KerasTensor], labels: KerasTensor | None, output: KerasTensor, name: str) -> keras.Model:
+    inputs = inputs if labels is None else [*inputs, labels]
+    return keras.Model(inputs if len(inputs) > 1 else inputs[0], output, name=name)
 
 
 def batch_norm() -> layers.Layer:

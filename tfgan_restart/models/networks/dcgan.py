@@ -3,7 +3,7 @@
 import keras
 from keras import layers
 
-from tfgan_restart.models.networks.blueprint import Blueprint, Pair, batch_norm
+from tfgan_restart.models.networks.blueprint import Blueprint, Pair, batch_norm, network
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D, SpectralDense
 
 
@@ -21,13 +21,13 @@ def wgan_gp(plan: Blueprint) -> Pair:
 
 
 def _generator(plan: Blueprint) -> keras.Model:
-    latents = keras.Input((plan.latent_size,), name="latents")
+    latents, labels = keras.Input((plan.latent_size,), name="latents"), plan.labels()
     height, width = plan.size_at(plan.levels)
     channels = _channels(plan, plan.levels)
     x = layers.Dense(height * width * channels, use_bias=False, kernel_initializer=plan.normal())(latents)
     x = layers.Reshape((height, width, channels))(x)
     for level in reversed(range(plan.levels)):
-        x = layers.Activation("relu")(batch_norm()(x))
+        x = layers.Activation("relu")(plan.normalised(x, labels))
         x = layers.Conv2DTranspose(
             _channels(plan, level),
             4,
@@ -37,7 +37,7 @@ def _generator(plan: Blueprint) -> keras.Model:
             kernel_initializer=plan.normal(),
         )(x)
         x = plan.trim(x, level)
-    return keras.Model(latents, layers.Activation("tanh")(x), name="generator")
+    return network([latents], labels, layers.Activation("tanh")(x), name="generator")
 
 
 def _discriminator(plan: Blueprint, conv: type, dense: type, normalise: bool) -> keras.Model:
@@ -53,8 +53,9 @@ def _discriminator(plan: Blueprint, conv: type, dense: type, normalise: bool) ->
             kernel_initializer=plan.normal(),
         )(x)
         x = layers.LeakyReLU(0.2)(batch_norm()(x) if normalised else x)
-    logits = dense(1, kernel_initializer=plan.normal())(layers.Flatten()(x))
-    return keras.Model(images, logits, name="discriminator")
+    features, labels = layers.Flatten()(x), plan.labels()
+    logits = plan.with_projection(dense(1, kernel_initializer=plan.normal())(features), features, labels)
+    return network([images], labels, logits, name="discriminator")
 
 
 def _channels(plan: Blueprint, level: int) -> int:

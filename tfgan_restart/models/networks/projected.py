@@ -3,7 +3,7 @@
 import keras
 from keras import KerasTensor, layers
 
-from tfgan_restart.models.networks.blueprint import Blueprint, Pair, batch_norm
+from tfgan_restart.models.networks.blueprint import Blueprint, Pair, batch_norm, network
 from tfgan_restart.pretrained.mobilenet import map_shapes
 
 _SMALLEST_MAP = 4
@@ -16,28 +16,31 @@ def projected(plan: Blueprint) -> Pair:
 
 def _generator(plan: Blueprint) -> keras.Model:
     """It doubles and then convolves, since transposed convolutions leave grids that the features do not see."""
-    latents = keras.Input((plan.latent_size,), name="latents")
+    latents, labels = keras.Input((plan.latent_size,), name="latents"), plan.labels()
     height, width = plan.size_at(plan.levels)
     x = layers.Dense(height * width * 8 * plan.width, use_bias=False, kernel_initializer=plan.normal())(latents)
     x = layers.Reshape((height, width, 8 * plan.width))(x)
     for doublings, level in enumerate(reversed(range(plan.levels)), start=1):
         channels = max(8 * plan.width >> doublings, min(plan.width, 16)) if level else plan.image_shape[2]
-        x = layers.UpSampling2D()(layers.LeakyReLU(0.2)(batch_norm()(x)))
+        x = layers.UpSampling2D()(layers.LeakyReLU(0.2)(plan.normalised(x, labels)))
         x = layers.Conv2D(channels, 3, padding="same", use_bias=level == 0, kernel_initializer=plan.normal())(x)
         x = plan.trim(x, level)
-    return keras.Model(latents, layers.Activation("tanh")(x), name="generator")
+    return network([latents], labels, layers.Activation("tanh")(x), name="generator")
 
 
 def _heads(plan: Blueprint) -> keras.Model:
     """From the frozen network's maps and the images, to a row of logits: some for each part of each."""
     maps = [keras.Input(shape, name=f"map_{number}") for number, shape in enumerate(map_shapes(*plan.image_shape[:2]))]
-    images = keras.Input(plan.image_shape, name="images")
+    images, labels = keras.Input(plan.image_shape, name="images"), plan.labels()
     # The features alone let colours drift and leave fine stripes.
-    logits = [*(_head(plan, x, normalise_first=True) for x in maps), _head(plan, images, normalise_first=False)]
-    return keras.Model([*maps, images], layers.Concatenate(axis=1)(logits), name="discriminator")
+    logits = [
+        *(_head(plan, x, labels, normalise_first=True) for x in maps),
+        _head(plan, images, labels, normalise_first=False),
+    ]
+    return network([*maps, images], labels, layers.Concatenate(axis=1)(logits), name="discriminator")
 
 
-def _head(plan: Blueprint, x: KerasTensor, normalise_first: bool) -> KerasTensor:
+def _head(plan: Blueprint, x: KerasTensor, labels: KerasTensor | None, normalise_first: bool) -> KerasTensor:
     def stage(x: KerasTensor, channels: int, side: int, stride: int, normalise: bool) -> KerasTensor:
         x = layers.Conv2D(channels, side, stride, "same", use_bias=not normalise, kernel_initializer=plan.normal())(x)
         return layers.LeakyReLU(0.2)(batch_norm()(x) if normalise else x)
@@ -48,4 +51,5 @@ def _head(plan: Blueprint, x: KerasTensor, normalise_first: bool) -> KerasTensor
         x = stage(x, channels, 4, 2, normalise=normalise_first or x is not first)
     if x is first:
         x = stage(x, _HEAD_CHANNELS, 3, 1, normalise=True)
-    return layers.Reshape((-1, 1))(layers.Conv2D(1, 1, kernel_initializer=plan.normal(0.05))(x))
+    logits = layers.Reshape((-1, 1))(layers.Conv2D(1, 1, kernel_initializer=plan.normal(0.05))(x))
+    return plan.with_projection(logits, x, labels)

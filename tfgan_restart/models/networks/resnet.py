@@ -3,7 +3,7 @@
 import keras
 from keras import KerasTensor, layers, ops
 
-from tfgan_restart.models.networks.blueprint import Blueprint, Pair, batch_norm
+from tfgan_restart.models.networks.blueprint import Blueprint, Pair, network
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D, SpectralDense
 
 # The gain of a convolution on a residual branch, against 1 elsewhere, as a variance.
@@ -23,16 +23,16 @@ def _generator(plan: Blueprint) -> keras.Model:
 
     channels = 4 * plan.width
     height, width = plan.size_at(plan.levels)
-    latents = keras.Input((plan.latent_size,), name="latents")
+    latents, labels = keras.Input((plan.latent_size,), name="latents"), plan.labels()
     x = layers.Dense(height * width * channels, kernel_initializer=_glorot(plan))(latents)
     x = layers.Reshape((height, width, channels))(x)
     for level in reversed(range(plan.levels)):
-        branch = conv(double(_relu(batch_norm()(x)), level), channels, 3, _BRANCH)
-        branch = conv(_relu(batch_norm()(branch)), channels, 3, _BRANCH)
+        branch = conv(double(_relu(plan.normalised(x, labels)), level), channels, 3, _BRANCH)
+        branch = conv(_relu(plan.normalised(branch, labels)), channels, 3, _BRANCH)
         # A 1 x 1 convolution commutes with doubling, and costs a quarter when it comes first.
         x = layers.Add()([branch, double(conv(x, channels, 1), level)])
-    x = conv(_relu(batch_norm()(x)), plan.image_shape[2], 3)
-    return keras.Model(latents, layers.Activation("tanh")(x), name="generator")
+    x = conv(_relu(plan.normalised(x, labels)), plan.image_shape[2], 3)
+    return network([latents], labels, layers.Activation("tanh")(x), name="generator")
 
 
 def _discriminator(plan: Blueprint) -> keras.Model:
@@ -49,8 +49,9 @@ def _discriminator(plan: Blueprint) -> keras.Model:
         if block < plan.levels - 1:
             branch, x = halve(branch), conv(halve(x), 1)
         x = layers.Add()([branch, x])
-    logits = SpectralDense(1, kernel_initializer=_glorot(plan))(ops.sum(_relu(x), axis=(1, 2)))
-    return keras.Model(images, logits, name="discriminator")
+    features, labels = ops.sum(_relu(x), axis=(1, 2)), plan.labels()
+    logits = plan.with_projection(SpectralDense(1, kernel_initializer=_glorot(plan))(features), features, labels)
+    return network([images], labels, logits, name="discriminator")
 
 
 def _relu(x: KerasTensor) -> KerasTensor:
