@@ -38,8 +38,8 @@ def page() -> str:
     parts = [INTRODUCTION]
     for group, names in groupby(FIELDS, lambda key: about(key).topic):
         parts += [f"## {group}\n", table(["key", "default", "meaning"], list(map(row, names)))]
-    by_model = {model: with_defaults({"model": model}, {}).as_keys() for model in MODELS}
-    plain, momentum = (with_defaults({"g_optimizer": name}, {}).g_rate for name in ("sgd", "momentum"))
+    by_model = {model: with_defaults({"model": model}).as_keys() for model in MODELS}
+    plain, momentum = (with_defaults({"g_optimizer": name}).g_rate for name in ("sgd", "momentum"))
     parts += [
         "## Defaults that depend on other settings\n",
         table(["model", *BY_MODEL], [[model, *(keys[key] for key in BY_MODEL)] for model, keys in by_model.items()]),

@@ -1,19 +1,28 @@
 """Runs every `sh`, `toml` and `python` block of the docs in order, with training and scoring cut short."""
 
 import doctest
+import os
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from docs import write_settings
 from tests.helpers import ROOT, flags, invoke, store_dataset
 from tfgan_restart import load_images
 from tfgan_restart.optim import conjugate_gradient, schedules
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "saved_models/cifar10/README.md"]
+SHIPPED = ("cifar10",)
+PAGES = [
+    ROOT / "README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+    *(ROOT / "saved_models" / name / "README.md" for name in SHIPPED),
+]
 BLOCK = re.compile(r"^```(sh|toml|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -22,7 +31,8 @@ def shortened(words):
         return [*words, "--samples", 8]
     if words[0] == "train" and "--resume" not in words:
         rest = ["--steps" if word == "--minutes" else word for word in words[1:]]
-        return ["train", *flags(steps=1, width=2, image_size=16, sample_every=100), *rest]
+        sizes = {} if "--init-from" in words else {"width": 2, "image_size": 16}
+        return ["train", *flags(steps=1, sample_every=100, batch_size=4, **sizes), *rest]
     if words[0] == "compare":  # checked and reported on, with a shard that has no runs
         return [*words, "--shard", "999/999"]
     return words
@@ -34,9 +44,12 @@ def stand_in_cifar10(photos):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_examples_run(page, photos, stand_in_cifar10, inception_weights):
     shutil.copytree(photos, "photos")
-    shutil.copytree(ROOT / "saved_models/cifar10", "saved_models/cifar10")
+    for name in SHIPPED:
+        shutil.copytree(ROOT / "saved_models" / name, f"saved_models/{name}")
+    shutil.copy(ROOT / "examples/own_method/mine.py", ".")
     namespace = {}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
@@ -67,3 +80,13 @@ def test_links_lead_somewhere(page):
         assert target.exists(), file
         if anchor:
             assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("'", ""), anchor
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_in_a_real_kernel_and_shows_its_progress(monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    notebook = nbformat.reads((ROOT / "examples/digits.ipynb").read_text().replace("steps=2000", "steps=3, width=2"), 4)
+    NotebookClient(notebook, resources={"metadata": {"path": "."}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert "\rTraining: 100%" in "".join(output.text for output in outputs if output.get("name") == "stdout")
+    assert sum("image/png" in output.get("data", ()) for output in outputs) == 2

@@ -9,13 +9,21 @@ if TYPE_CHECKING:
     from tfgan_restart.inference.exporting import export
     from tfgan_restart.inference.sampling import sample
     from tfgan_restart.keras_objects import GAN, ConjugateGradient, PowerSchedule, RestartSchedule
+    from tfgan_restart.models.losses import Loss, PairedLoss
+    from tfgan_restart.studies.comparing import compare
+    from tfgan_restart.training.callbacks import SampleGrids, ScoreLogger
     from tfgan_restart.training.train import train
 
 __all__ = [
     "GAN",
     "ConjugateGradient",
+    "Loss",
+    "PairedLoss",
     "PowerSchedule",
     "RestartSchedule",
+    "SampleGrids",
+    "ScoreLogger",
+    "compare",
     "evaluate",
     "export",
     "load_images",
@@ -25,10 +33,10 @@ __all__ = [
 
 # Names load on first use, because importing TensorFlow takes seconds.
 _HOMES = {
-    "GAN": "keras_objects",
-    "ConjugateGradient": "keras_objects",
-    "PowerSchedule": "keras_objects",
-    "RestartSchedule": "keras_objects",
+    **dict.fromkeys(("GAN", "ConjugateGradient", "PowerSchedule", "RestartSchedule"), "keras_objects"),
+    **dict.fromkeys(("Loss", "PairedLoss"), "models.losses"),
+    **dict.fromkeys(("SampleGrids", "ScoreLogger"), "training.callbacks"),
+    "compare": "studies.comparing",
     "evaluate": "inference.evaluation",
     "export": "inference.exporting",
     "load_images": "data.loading",

@@ -10,10 +10,10 @@ MISTAKES = {
     "train --d-rate fast": "--d-rate",
     "train --d-rate nan": "finite",
     "train --d-rate 1e40": "overflow",
-    "train --image-size 512": "from 16 to 128",
+    "train --image-size 512": "from 16 to 256",
     "train --period soon": "40epochs",
     "train --stepz 3": "--steps",
-    "train --replicas 3": "does not divide",
+    "train --replicas 3 --batch-size 8": "does not divide",
     "train --class eleven": "no class 'eleven'",
     "train --data ./nowhere": "does not exist",
     "train --features-path nowhere": "does not exist",
@@ -59,6 +59,7 @@ def test_help_is_grouped_by_topic():
     assert headings[1:4] == ["Run:", "Data:", "Model:"]
 
 
+@pytest.mark.slow
 def test_training_prints_none_of_tensorflows_noise(monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     monkeypatch.setenv("KERAS_BACKEND", "jax")  # a command chooses its own
@@ -70,6 +71,7 @@ def test_training_prints_none_of_tensorflows_noise(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="stands in for the driver with a shell script")
+@pytest.mark.slow
 def test_a_card_that_tensorflow_cannot_use_is_mentioned(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: NVIDIA'")
     (tmp_path / "nvidia-smi").chmod(0o755)

@@ -157,6 +157,7 @@ def test_the_digits():
     assert ones[:, 14, 14].mean() > 200 > 20 > zeros[:, 14, 14].mean()
 
 
+@pytest.mark.slow
 def test_the_cifar_archive_as_it_is(shared):
     assert load_images(shared("data/cifar10-train.tar.xz"), class_name="deer").shape == (5000, 32, 32, 3)
 

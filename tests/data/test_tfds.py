@@ -12,6 +12,8 @@ from tfgan_restart.errors import UserError
 from tfgan_restart.studies.study import read_study
 from tfgan_restart.studies.trials import fitted_to_data
 
+pytestmark = pytest.mark.slow
+
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 218, 178, 3), np.uint8)
 
 

@@ -16,6 +16,8 @@ from tfgan_restart.runs.folder import Run
 from tfgan_restart.training import monitoring
 from tfgan_restart.training.step import Stepper
 
+pytestmark = pytest.mark.slow
+
 quick = partial(evaluate, features="quick", samples=16)
 load_quick_once = cache(inception_v3.load_quick)
 

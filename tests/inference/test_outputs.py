@@ -40,6 +40,7 @@ def test_a_walk_keeps_the_latents_spread():
     np.testing.assert_allclose(frames.std(axis=1), 1, atol=0.03)
 
 
+@pytest.mark.slow
 def test_an_export_needs_neither_our_code_nor_the_data(run_copy):
     config = run_copy / "config.toml"
     config.write_text(config.read_text().replace("photos", "gone"))

@@ -41,6 +41,7 @@ def save_a_model_that_writes(folder, when):
 
 
 @pytest.mark.parametrize("when", ["loaded", "called"])
+@pytest.mark.slow
 def test_a_saved_model_that_touches_files_is_refused(when):
     save_a_model_that_writes("theirs", when)
     assert "It would run WriteFile" in invoke("sample", "theirs").stderr
@@ -82,6 +83,7 @@ def test_a_run_never_runs_a_saved_model_that_lies_in_it(run_copy):
     assert not Path("written").exists()
 
 
+@pytest.mark.slow
 def test_outputs_beside_the_photos_never_become_data(photos):
     shutil.copytree(photos, ".", dirs_exist_ok=True)
     before, run = load_images(".", 16), train(data=".", **TINY)
@@ -93,6 +95,7 @@ def test_outputs_beside_the_photos_never_become_data(photos):
     assert "would be lost" in invoke("sample", run, "--out", "cat/00.png").stderr
 
 
+@pytest.mark.slow
 def test_no_output_replaces_an_input(photos):
     np.savez("own.npz", images=load_images(photos, 16), mu=np.zeros(2), sigma=np.eye(2))
     before, run = Path("own.npz").read_bytes(), train(data="own.npz", **TINY)
@@ -104,6 +107,7 @@ def test_no_output_replaces_an_input(photos):
 
 
 @pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.slow
 def test_what_a_killed_export_left_is_cleared_by_the_retry(exists, finished_run, monkeypatch):
     if exists:
         Path("model").mkdir()
@@ -117,6 +121,7 @@ def test_what_a_killed_export_left_is_cleared_by_the_retry(exists, finished_run,
     assert not list(Path().rglob("*.partial"))
 
 
+@pytest.mark.slow
 def test_a_generator_that_never_trained_is_refused():
     run = train("run", **TINY)
     max((run / "checkpoints").iterdir()).unlink()  # as if it had diverged before its first save

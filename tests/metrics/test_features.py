@@ -17,6 +17,8 @@ from tfgan_restart.metrics.neighbours import neighbourhood
 from tfgan_restart.pretrained import inception_2015
 from tfgan_restart.pretrained.feature_network import load_network
 
+pytestmark = pytest.mark.slow
+
 IMAGES = np.random.default_rng(0).integers(0, 256, (20, 16, 16, 3), np.uint8)
 
 

@@ -1,6 +1,7 @@
 """`GAN.fit` as Keras users call it."""
 
 import contextlib
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 import tensorflow as tf
 from keras import layers
 
-from tfgan_restart import GAN, train
+from tfgan_restart import GAN, SampleGrids, ScoreLogger, evaluate, export, sample, train
+
+pytestmark = pytest.mark.slow
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (16, 16, 16, 3), np.uint8)
 
@@ -134,3 +137,20 @@ def test_another_backend_is_named(monkeypatch):
     monkeypatch.setattr(keras.backend, "backend", lambda: "jax")
     with pytest.raises(ValueError, match="KERAS_BACKEND=tensorflow"):
         GAN(None, None)
+
+
+def test_a_fitted_gan_is_scored_sampled_exported_and_watched(inception_weights):
+    gan, watch = compiled(), {"monitor": "fid", "mode": "min"}
+    callbacks = [
+        ScoreLogger(IMAGES, samples=8),
+        SampleGrids("grids", every=2),
+        keras.callbacks.EarlyStopping(min_delta=1e9, patience=1, **watch),
+        keras.callbacks.ModelCheckpoint("best.keras", save_best_only=True, **watch),
+    ]
+    scores = gan.fit(IMAGES, np.zeros(16), epochs=5, verbose=0, callbacks=callbacks).history["fid"]
+    assert len(scores) == 2
+    assert scores[-1] == pytest.approx(evaluate(gan, IMAGES, "quick", samples=8).fid)
+    assert int(keras.saving.load_model("best.keras").step) == 1 + np.argmin(scores)
+    assert [path.name for path in Path("grids").iterdir()] == ["epoch-0002.png"]
+    for source in (gan.averaged_generator(), export(gan), export(gan.averaged_generator())):
+        np.testing.assert_allclose(sample(source).astype(int), sample(gan), atol=1)

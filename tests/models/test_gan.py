@@ -2,10 +2,12 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.special import expit
 
 from tests.helpers import python, small_networks
 from tfgan_restart import GAN, ConjugateGradient, RestartSchedule, load_images, train
 from tfgan_restart.data.batches import step_indices
+from tfgan_restart.models.losses import relativistic
 from tfgan_restart.models.networks.blueprint import Blueprint
 from tfgan_restart.models.shard import Shard
 from tfgan_restart.runs.checkpoints import load_last
@@ -39,6 +41,16 @@ def test_a_step_matches_the_gradients_worked_by_hand():
     assert float(gan.generator.layers[0].bias[0]) == pytest.approx(-0.5 + 0.1 * w, abs=1e-6)
 
 
+def test_a_relativistic_step_matches_the_gradients_worked_by_hand():
+    gan = linear_game(loss=relativistic(gamma=0.5))
+    losses = gan.play(tf.fill((4, 1, 1, 1), 0.25))
+    gap = 0.25 + 0.5
+    w = 2 - 0.1 * (-gap * expit(-2 * gap) + 2 * 0.5 * 2)  # R1 and R2 are each gamma / 2 * w**2
+    assert float(losses["d_loss"]) == pytest.approx(-np.log(expit(2 * gap)))
+    assert float(losses["g_loss"]) == pytest.approx(-np.log(expit(-w * gap)))
+    assert float(gan.generator.layers[0].bias[0]) == pytest.approx(-0.5 + 0.1 * w * expit(w * gap))
+
+
 @pytest.mark.parametrize("r1_steps", [0, 1, 4])
 def test_r1_pulls_on_the_slope_for_as_many_steps_as_it_stands_for(r1_steps):
     gan = linear_game(loss="hinge", r1=0.5)
@@ -60,6 +72,7 @@ def test_the_discriminator_sees_only_augmented_images_and_the_generator_learns_t
     assert not np.allclose(generator.get_weights()[0], before)
 
 
+@pytest.mark.slow
 def test_fit_learns_the_shape_of_a_digit():
     zeros = load_images("digits", 16, class_name="0")
     gan = GAN(*Blueprint((16, 16, 1), 8, 8).build("dcgan"))
@@ -75,6 +88,7 @@ def test_fit_learns_the_shape_of_a_digit():
     assert likeness() > 0.9
 
 
+@pytest.mark.slow
 def test_fit_and_train_take_the_same_steps(photos):
     gan = compiled(seed=3, d_updates=2, augment="color", augment_lead=0.1)
     for _ in range(2):
@@ -89,6 +103,7 @@ def test_fit_and_train_take_the_same_steps(photos):
         np.testing.assert_allclose(stored, fitted, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_fit_on_two_replicas_equals_one_even_with_an_uneven_last_batch():
     def fitted():
         generator, discriminator = small_networks()
@@ -145,6 +160,7 @@ def test_batch_norm_statistics_fit_the_averaged_weights():
     np.testing.assert_array_equal(gan.generator.layers[1].moving_variance, 1)
 
 
+@pytest.mark.slow
 def test_a_saved_gan_goes_on_exactly_in_a_fresh_process():
     gan = compiled(
         Blueprint((16, 16, 3), 2, 4).build("sngan"),

@@ -7,16 +7,18 @@ from tfgan_restart.models.catalog import LOSSES, MODELS
 from tfgan_restart.models.losses import gradient_penalty
 from tfgan_restart.models.networks.blueprint import Blueprint
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D, SpectralDense
+from tfgan_restart.pretrained.mobilenet import map_shapes
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("shape", [(16, 16, 3), (28, 28, 1), (48, 64, 3), (17, 101, 1), (128, 128, 3)])
+@pytest.mark.parametrize("shape", [(16, 16, 3), (28, 28, 1), (48, 64, 3), (17, 101, 1), (256, 200, 3)])
 def test_every_model_fits_every_size(model, shape):
     generator, discriminator = Blueprint(shape, width=2, latent_size=5).build(model)
     images = generator(np.ones((2, 5), np.float32), training=True)
     assert images.shape == (2, *shape)
     assert np.abs(images).max() <= 1
-    assert discriminator(images).shape == (2, 1)
+    maps = [np.ones((2, *size), np.float32) for size in map_shapes(*shape[:2])] if MODELS[model].backbone else []
+    assert discriminator([*maps, images] if maps else images).shape[-1] == 1
 
 
 def test_the_residual_pair_has_the_published_size():
@@ -92,6 +94,7 @@ D = 1 / (1 + np.exp(-LOGITS))
         ("minimax", [-np.log(D), -np.log(1 - D), np.log(1 - D)]),
         ("hinge", [[3, 0.5, 0], [0, 1.5, 4], -LOGITS]),
         ("wasserstein", [-LOGITS, LOGITS, -LOGITS]),
+        ("least-squares", [[4.5, 0.125, 2], [2, 0.125, 4.5], [4.5, 0.125, 2]]),
     ],
 )
 def test_losses_match_their_formulas(name, expected):

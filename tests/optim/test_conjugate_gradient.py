@@ -141,6 +141,7 @@ def test_bad_arguments_are_named(name, value):
         ConjugateGradient(**{"learning_rate": 0.1, name: value})
 
 
+@pytest.mark.slow
 def test_every_optimizer_reaches_the_toy_games_equilibrium(capsys, tmp_path):
     toy_game.main()
     distances = [float(line.split()[-4]) for line in capsys.readouterr().out.splitlines()[:-1]]

@@ -1,8 +1,11 @@
 import keras
 import numpy as np
+import pytest
 
 from tfgan_restart.metrics.features import extract
 from tfgan_restart.pretrained.feature_network import load_network
+
+pytestmark = pytest.mark.slow
 
 
 def test_dinov2_matches_transformers_from_the_small_images(downloaded, shared):

@@ -18,7 +18,7 @@ from tfgan_restart.training.optimizers import Player
 
 
 def resolved(**given):
-    return with_defaults(chosen_settings(None, given), {})
+    return with_defaults(chosen_settings(None, given))
 
 
 def test_the_papers_method_is_one_flag_away():
@@ -35,7 +35,7 @@ def test_nothing_is_mirrored_unasked(model):
 def test_an_older_runs_config_does_not_gain_augmentation():
     assert resolved().augment
     older = chosen_settings(ROOT / "tests/fixtures/version-1/run/config.toml", {"model": "dcgan"})
-    assert with_defaults(older, {}).augment == []
+    assert with_defaults(older).augment == []
 
 
 @pytest.mark.parametrize("model", ["dcgan", "sngan", "wgan-gp"])
@@ -96,7 +96,7 @@ def test_periods(period, steps):
 def test_resolved_settings_survive_a_file(given):
     settings = resolved(**given)
     Path("s.toml").write_text(tomli_w.dumps(settings.as_keys()), encoding="utf-8")
-    assert with_defaults(chosen_settings("s.toml", {})) == settings
+    assert with_defaults(chosen_settings("s.toml")) == settings
 
 
 @given(key=st.sampled_from(list(FIELDS)), value=st.floats() | st.integers() | st.text() | st.lists(st.integers()))

@@ -10,6 +10,8 @@ import tomli_w
 from tests.helpers import TINY, column, invoke, launch, wait_for_step
 from tfgan_restart import evaluate
 
+pytestmark = pytest.mark.slow
+
 STEPS = 600
 
 

@@ -39,6 +39,7 @@ def planned(**changes):
         ({"grid": {key: list(range(1, 101)) for key in ("width", "steps", "period", "d_updates")}}, "the limit is"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_anywhere_is_refused_before_the_first_run(changes, cause):
     Path("study.toml").write_text(tomli_w.dumps(SOUND | changes))
     result = invoke("compare", "study.toml", "--out", "out")
@@ -87,6 +88,7 @@ def test_other_data_keeps_the_class_only_if_it_has_it(folder, kept, photos):
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_shipped_studies_are_valid(path, photos):
     study = read_study(path)
     if "paper" in path.parent.name:

@@ -16,6 +16,8 @@ from tfgan_restart.studies.study import read_study
 from tfgan_restart.studies.trials import plan_trials
 from tfgan_restart.studies.verdicts import Result, judge
 
+pytestmark = pytest.mark.slow
+
 RELEASE = ROOT / "tests/fixtures/version-1/release"
 
 
@@ -35,11 +37,11 @@ def test_a_parent_that_trained_further_makes_other_runs(run_copy):
 
 def test_two_studies_of_one_name_get_two_folders():
     first, second = written("a/s.toml"), written("b/s.toml", seeds=[1])
-    StudyFolder(folder_for(first, None), read_study(first).evaluate).create(first)
-    assert [folder_for(file, None).name for file in (first, second)] == ["s", "s-2"]
+    StudyFolder(folder_for(first, None, None), read_study(first).evaluate).create(first)
+    assert [folder_for(file, None, None).name for file in (first, second)] == ["s", "s-2"]
     with pytest.raises(UserError, match="whose report would be lost"):
-        folder_for(second, Path("runs/s"))
-    assert folder_for(first.rename("moved.toml"), Path("runs/s")) == Path("runs/s")
+        folder_for(second, Path("runs/s"), None)
+    assert folder_for(first.rename("moved.toml"), Path("runs/s"), None) == Path("runs/s")
 
 
 def test_a_cut_record_is_made_again_but_never_from_a_run_extended_by_hand(inception_weights):

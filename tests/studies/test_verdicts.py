@@ -92,7 +92,7 @@ def test_names_stay_text():
     runs = results("_base", BASE) + results(name, [1, 2, 3, "diverged"])
     study = Study(baseline="_base", arms={"_base": {}, name: {}}, grid={"d_rate": [1]})
     folder = StudyFolder(Path(), study.evaluate)
-    tables.write_results(folder.results_file, runs)
+    tables.write_results(folder.results_file, tables.result_rows(judge(runs, "_base")))
     write_report(folder, "<script>", study, judge(runs, "_base"))
 
     with folder.results_file.open(encoding="utf-8") as file:

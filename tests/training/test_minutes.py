@@ -8,6 +8,8 @@ from tfgan_restart.runs.folder import Run
 from tfgan_restart.training.plan import plan_resume
 from tfgan_restart.training.step import Stepper
 
+pytestmark = pytest.mark.slow
+
 UNTIMED = {key: value for key, value in TINY.items() if key not in ("steps", "sample_every")}
 
 

@@ -16,6 +16,8 @@ from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.training.plan import plan_resume
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = TINY | {"steps": 10**6, "sample_every": 10**6, "period": 7, "model": "sngan", "g_optimizer": "cg-hz"}
 
 

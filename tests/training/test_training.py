@@ -18,6 +18,8 @@ from tfgan_restart.settings.defaults import with_defaults
 from tfgan_restart.training.devices import open_devices
 from tfgan_restart.training.step import Stepper
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_run_folder(finished_run, photos):
     config = tomllib.loads((finished_run / "config.toml").read_text())
@@ -40,7 +42,8 @@ def test_a_runs_config_repeats_it(finished_run):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_two_replicas_give_the_same_run_as_one(model, photos):
+def test_two_replicas_give_the_same_run_as_one(model, photos, downloaded):
+    downloaded("mobilenet")
     settings = TINY | {"data": photos, "model": model, "d_updates": 1, "d_optimizer": "cg-prp"}
     one, two = (train(f"on-{count}", replicas=count, **settings) for count in (1, 2))
     assert column(one, "d_beta").max() > 0

@@ -10,6 +10,8 @@ from tests.helpers import ROOT, TINY, assert_close_run, flags, invoke
 from tfgan_restart import train
 from tfgan_restart.training import devices
 
+pytestmark = pytest.mark.slow
+
 ISOLATED = ["unshare", "--net", "--map-root-user"]
 
 

@@ -11,7 +11,7 @@ from tfgan_restart.errors import command, flag
 from tfgan_restart.hardware import cluster_role
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.defaults import default_in_words
-from tfgan_restart.settings.schema import FIELDS, about, choices
+from tfgan_restart.settings.schema import FIELDS, Tag, about, choices, tagged
 
 _METAVARS: dict[Any, str] = {int: "N", float: "X", bool: "[on|off]"}
 
@@ -22,7 +22,8 @@ def _setting_option(key: str) -> click.Option:
     kind: Any = field.annotation
     while get_origin(kind) in (Union, UnionType, Annotated):
         kind = get_args(kind)[0]
-    notes = [f" One of: {', '.join(names)}." if names else "", f"  [default: {default}]" if default else ""]
+    own = ", or your own module:name" * (key in tagged(Tag.PART))
+    notes = [f" One of: {', '.join(names)}{own}." if names else "", f"  [default: {default}]" if default else ""]
     return TopicOption(
         [flag(key)],
         topic=about(key).topic,

@@ -30,6 +30,8 @@ LOSSES = Table(
         "minimax": Part(".models.losses:MINIMAX"),
         "hinge": Part(".models.losses:HINGE"),
         "wasserstein": Part(".models.losses:WASSERSTEIN"),
+        "least-squares": Part(".models.losses:LEAST_SQUARES"),
+        "relativistic": Part(".models.losses:relativistic"),
     },
 )
 # In the order that they are applied.

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfgan_restart import own_code
 from tfgan_restart.data.batches import balanced, step_indices
 from tfgan_restart.data.levels import Levels
 from tfgan_restart.errors import UserError, check_boolean, check_number
@@ -24,7 +25,7 @@ from tfgan_restart.models.contract import (
     latent_size_of,
 )
 from tfgan_restart.models.inputs import Inputs, InputSpace, inputs_for
-from tfgan_restart.models.losses import gradient_penalty, per_image, zero_centred_penalty
+from tfgan_restart.models.losses import Loss, PairedLoss, gradient_penalty, per_image, resolved, zero_centred_penalty
 from tfgan_restart.models.shard import Shard
 from tfgan_restart.seeding import MAX_SEED
 from tfgan_restart.startup import start_keras
@@ -39,7 +40,8 @@ class GAN(keras.Model):
     Args:
         generator: Maps `[N, latent]` to images in [-1, 1].
         discriminator: Maps those images to one logit each, or to a map of them whose last axis is 1.
-        loss: `"non-saturating"`, `"minimax"`, `"hinge"` or `"wasserstein"`, which adds the gradient penalty.
+        loss: `"non-saturating"`, `"minimax"`, `"hinge"`, `"wasserstein"`, `"least-squares"`, `"relativistic"`, or a
+            `Loss` or `PairedLoss` of your own.
         seed: With the step count, fixes the noise and the order of the data.
         ema: The decay of the generator's moving average. Zero turns averaging off.
         d_updates: Discriminator updates for each update of the generator.
@@ -59,7 +61,7 @@ class GAN(keras.Model):
         self,
         generator: keras.Model,
         discriminator: keras.Model,
-        loss: str = "non-saturating",
+        loss: str | Loss | PairedLoss = "non-saturating",
         seed: int = 0,
         ema: float = 0.999,
         d_updates: int = 1,
@@ -78,8 +80,8 @@ class GAN(keras.Model):
         self.generator = generator
         self.discriminator = discriminator
         self.backbone = backbone
-        self.loss_name = loss
-        self._objective = LOSSES.load(loss)
+        self.loss_name = loss if isinstance(loss, str) else own_code.name_of(loss)
+        self._objective = resolved(loss, {})
         self.seed = int(check_number("seed", seed, at_least=0, at_most=MAX_SEED, whole=True))
         self.ema = check_number("ema", ema, at_least=0, below=1)
         self.d_updates = int(check_number("d_updates", d_updates, at_least=1, whole=True))
@@ -288,6 +290,10 @@ class GAN(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "GAN":
         arguments = keras.saving.deserialize_keras_object(config)
+        if arguments["loss"] not in LOSSES:  # a file never gets to name code that we would import
+            arguments["loss"] = keras.saving.get_registered_object("loss")
+            if arguments["loss"] is None:
+                raise UserError('This GAN has a loss of its own. Load it with `custom_objects={"loss": that_loss}`.')
         return cls(**arguments | {"classes": dict(arguments.get("classes", ()))})
 
     def get_compile_config(self) -> dict[str, Any]:

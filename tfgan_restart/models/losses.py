@@ -1,9 +1,13 @@
 """What each player minimises."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import tensorflow as tf
+
+from tfgan_restart.errors import UserError
+from tfgan_restart.models.catalog import LOSSES
 
 OfTensor = Callable[[tf.Tensor], tf.Tensor]
 
@@ -76,6 +80,16 @@ def relativistic(gamma: float = 0.1) -> PairedLoss:
         r1=gamma,
         r2=gamma,
     )
+
+
+def resolved(loss: Any, arguments: Mapping[str, Any]) -> Loss | PairedLoss:
+    """From a name, a loss, or a function that makes one."""
+    made = LOSSES.load(loss) if isinstance(loss, str) else loss
+    if isinstance(loss, str) and (arguments or callable(made)):
+        made = LOSSES.build(loss, [], {}, arguments)
+    if not isinstance(made, Loss | PairedLoss):
+        raise UserError(f"The loss {loss} must be a tfgan_restart.Loss or PairedLoss, not {type(made).__name__}.")
+    return made
 
 
 def per_image(values: tf.Tensor) -> tf.Tensor:

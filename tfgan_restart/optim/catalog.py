@@ -10,6 +10,7 @@ Scope = Literal["network", "variable"]
 Growth = Literal["geometric", "linear"]
 SCOPES, GROWTHS = get_args(Scope), get_args(Growth)
 
+_OF_KERAS = "Adadelta Adafactor Adagrad Adamax AdamW Ftrl Lamb Lion Muon Nadam RMSprop ScheduleFreeAdamW"
 _CG = {name: f"cg_{name}" for name in ("max_beta", "beta_scale", "mu", "scope", "radius")}
 _RESTART = {name: name for name in ("period", "period_factor", "peak_factor", "floor", "growth")}
 
@@ -20,13 +21,14 @@ OPTIMIZERS = Table(
         "sgd": Part("keras.optimizers:SGD"),
         "momentum": Part("keras.optimizers:SGD", {}, {"momentum": "momentum"}),
         **{f"cg-{rule}": Part(".optim.conjugate_gradient:ConjugateGradient", {"rule": rule}, _CG) for rule in RULES},
+        **{name.lower(): Part(f"keras.optimizers:{name}") for name in _OF_KERAS.split()},
     },
 )
 SCHEDULES = Table(
     "schedule",
     {
         "restart": Part(".optim.schedules:RestartSchedule", {}, _RESTART),
-        "constant": Part("builtins:float"),
+        "constant": Part(".optim.schedules:constant"),
         "power": Part(".optim.schedules:PowerSchedule", {}, {"power": "power"}),
         "step": Part(
             "keras.optimizers.schedules:ExponentialDecay",

@@ -67,6 +67,11 @@ class ConjugateGradient(keras.optimizers.Optimizer):
         self.beta = self.add_variable((), name="beta")
         self.clipped = self.add_variable((), name="clipped")
 
+    @property
+    def logged(self) -> dict[str, keras.Variable]:
+        """A run logs these after each step. Any optimizer may have such a property."""
+        return {"beta": self.beta, "clipped": self.clipped}
+
     def apply(self, grads: Vector, trainable_variables: list[keras.Variable] | None = None) -> None:
         # An embedding's rows keep moving when a batch leaves them out, so adding zero makes its gradient dense.
         # That comes first, or Keras would clip each use of a repeated token by itself.

@@ -128,3 +128,7 @@ class PowerSchedule(LearningRateSchedule):
 
     def get_config(self) -> dict[str, Any]:
         return {"initial_learning_rate": self.initial_learning_rate, "power": self.power}
+
+
+def constant(rate: float) -> float:
+    return rate

@@ -11,7 +11,7 @@ import tomli_w
 
 from tfgan_restart.errors import UserError, option
 from tfgan_restart.models.inputs import InputSpace
-from tfgan_restart.settings.choosing import LENGTHS, from_arguments, over_file, read_toml
+from tfgan_restart.settings.choosing import LENGTHS, check_code_is_chosen, from_arguments, over_file, read_toml
 from tfgan_restart.settings.defaults import usual_sample_every
 from tfgan_restart.settings.schema import Keys, Settings, validated
 from tfgan_restart.storage import atomic_write
@@ -36,6 +36,7 @@ class Config:
     backbone_digest: str | None = None
     classes: dict[str, int] = field(default_factory=dict)  # of a conditional run, with their sizes
     labels_digest: str | None = None
+    code: dict[str, list[str]] = field(default_factory=dict)  # each version of the user's own that has run, by digest
 
     @property
     def space(self) -> InputSpace:
@@ -79,6 +80,7 @@ def chosen_settings(file: str | os.PathLike[str] | None, arguments: Keys, own: C
                 for key, how in record.get("from_length", {}).items()
                 if keys.get(key) == how["got"]
             }
+        check_code_is_chosen({key: value for key, value in keys.items() if key not in chosen}, chosen)
     return over_file(path, keys, chosen)
 
 

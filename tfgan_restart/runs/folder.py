@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from tfgan_restart.errors import UserError, command, existing, on_command_line, option
 from tfgan_restart.hardware import cluster_role
 from tfgan_restart.runs.config import Config
+from tfgan_restart.settings.schema import own_parts
 from tfgan_restart.storage import NOT_DATA_MARKER, PARTIAL_SUFFIX, is_vacant
 
 WEIGHTS = ("last", "best", "before-collapse")
@@ -40,6 +41,8 @@ class Run:
         return self.samples / f"step-{step:07}.png"
 
     def resume_command(self, **options: object) -> str:
+        with suppress(UserError):
+            options |= own_parts(Config.read(self.config_file).settings.as_keys())
         options |= {"trusted_network": True} if cluster_role() else {}
         if on_command_line.get():
             return command("train", resume=self.path, **options)

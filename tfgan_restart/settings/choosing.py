@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfgan_restart.errors import UserError, existing, option
-from tfgan_restart.settings.schema import Keys, Tag, checked, tagged
+from tfgan_restart.settings.schema import Keys, Tag, checked, own_parts, tagged
 
 LENGTHS = {"steps", "minutes"}
 
@@ -48,7 +48,28 @@ def over_file(path: Path, in_file: Keys, chosen: Keys) -> Keys:
         if isinstance(value, str) and any(control in value for control in "\b\t\n\f\r"):
             raise UserError(f"{key} in {path} reads as {value!r}. Put Windows paths in single quotes.")
     replaced = LENGTHS if chosen.keys() & LENGTHS else set()
-    return {key: value for key, value in from_arguments(in_file).items() if key not in replaced} | chosen
+    return layered({key: value for key, value in from_arguments(in_file).items() if key not in replaced}, chosen)
+
+
+def layered(*layers: Keys) -> Keys:
+    """Each wins over those before it. A part that is replaced takes its arguments with it."""
+    keys: Keys = {}
+    for layer in layers:
+        keys = {key: value for key, value in keys.items() if key not in _stale_arguments(keys, layer)} | layer
+    return keys
+
+
+def _stale_arguments(lower: Keys, upper: Keys) -> set[str]:
+    return {f"{key}_args" for key in tagged(Tag.PART) if key in lower and upper.get(key, lower[key]) != lower[key]}
+
+
+def check_code_is_chosen(settings: Keys, chosen: Keys) -> None:
+    """A run, an export or a study's folder may be anyone's, so what it names is never imported on its word."""
+    if unasked := [option(key, name) for key, name in own_parts(settings).items() if chosen.get(key) != name]:
+        raise UserError(
+            f"That needs code from outside this package, which runs only when you name it. If you trust it, give "
+            f"{' and '.join(unasked)}, or the objects themselves."
+        )
 
 
 def inheriting(parent: Path, recorded: Keys, chosen: Keys) -> Keys:
@@ -62,7 +83,11 @@ def inheriting(parent: Path, recorded: Keys, chosen: Keys) -> Keys:
     keys = tagged(Tag.NETWORKS | Tag.INHERITED) + ([] if "data" in chosen else tagged(Tag.IMAGES))
     if "data" in chosen:  # other images may have no classes
         keys.remove("conditional")
-    return {key: recorded[key] for key in keys if key in recorded} | chosen | {"init_from": str(parent.resolve())}
+    return (
+        {key: recorded[key] for key in set(keys) - _stale_arguments(recorded, chosen) if key in recorded}
+        | chosen
+        | {"init_from": str(parent.resolve())}
+    )
 
 
 def changes_on_resume(run: Path, recorded: Keys, chosen: Keys, resolved: Keys) -> Keys:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfgan_restart.data.framing import parse_size
+from tfgan_restart.own_code import is_own
 from tfgan_restart.settings.choosing import LENGTHS, read_toml
 from tfgan_restart.settings.schema import MAX_STEPS, Keys, Settings, about, validated
 from tfgan_restart.settings.types import MIN_SIDE
@@ -43,6 +44,8 @@ def with_defaults(chosen: Keys, situation: Situation = _UNKNOWN, tables: Mapping
     rates = {f"{player}_rate": _rate(tables, draft, player) for player in "gd"}
     values = draft | recipe | {key: rate for key, rate in rates.items() if rate} | situation.for_data
     values |= tables["crop"].get(draft["crop"], {}) | upper
+    if is_own(draft["model"]) and values["precision"] == "auto":  # its layers may not be written for mixed precision
+        values["precision"] = "float32"
     if situation.device is not None:
         by_device = tables["device"].get(situation.device, {})
         values |= _size(tables, situation, by_device | values) | upper

@@ -11,11 +11,13 @@ from tfgan_restart.data.framing import CROPS, Framing
 from tfgan_restart.errors import UserError, option, suggestion
 from tfgan_restart.models.catalog import LOSSES, MODELS
 from tfgan_restart.optim.catalog import OPTIMIZERS, SCHEDULES, Growth, Scope
+from tfgan_restart.own_code import is_own
 from tfgan_restart.seeding import MAX_SEED
 from tfgan_restart.settings.types import (
     MAX_RATE,
     MAX_SIDE,
     MIN_SIDE,
+    Arguments,
     Augmentations,
     Classes,
     Decay,
@@ -42,6 +44,7 @@ class Tag(Flag):
     INHERITED = auto()  # such a run takes it over, unless told otherwise
     COST = auto()  # it decides how long a step takes
     PATH = auto()  # it can name a place on this machine
+    PART = auto()  # it can name the user's own code, whose arguments are then under the same key with `_args`
     SHORTHAND = auto()  # it sets `g_` and `d_` at once
 
 
@@ -105,8 +108,9 @@ class Settings(_Strict):
     )
 
     model: Annotated[str, OneOf(MODELS)] | None = _model(
-        "The pair of networks.", _SHAPE, usual="projected; dcgan for digits and under 32 px", default=None
+        "The pair of networks.", _SHAPE | Tag.PART, usual="projected; dcgan for digits and under 32 px", default=None
     )
+    model_args: Arguments | None = _model("Arguments for a model of your own, such as depth=3.", _SHAPE, default=None)
     backbone_path: str | None = _model(
         "The frozen weights of projected, in place of their download.", _MOVABLE | Tag.INHERITED, default=None
     )
@@ -117,7 +121,12 @@ class Settings(_Strict):
         "Channels at the finest level.", _SHAPE, ge=1, le=1024, usual="by device, image size and minutes"
     )
     latent_size: int = _model("Length of the noise vector.", _SHAPE, ge=1, le=65536)
-    loss: Annotated[str, OneOf(LOSSES)] = _model("wasserstein adds the gradient penalty.", Tag.INHERITED | Tag.COST)
+    loss: Annotated[str, OneOf(LOSSES)] = _model(
+        "wasserstein adds the gradient penalty.", Tag.INHERITED | Tag.COST | Tag.PART
+    )
+    loss_args: Arguments | None = _model(
+        "Arguments for the loss, such as gamma=1 for relativistic.", Tag.INHERITED, default=None
+    )
     ema: Decay = _model("Decay of the generator's moving average; 0 for none.")
 
     steps: int = _training(
@@ -148,8 +157,13 @@ class Settings(_Strict):
     r1_every: int = _regularisation("Steps between R1 penalties, each that much larger.", Tag.COST, ge=1, le=1000)
 
     optimizer: Optimizer | None = _optimizers("Sets both players' optimizers.", Tag.SHORTHAND, default=None)
-    g_optimizer: Optimizer = _optimizers("The generator's optimizer.")
-    d_optimizer: Optimizer = _optimizers("The discriminator's optimizer.")
+    g_optimizer: Optimizer = _optimizers("The generator's optimizer.", Tag.PART)
+    d_optimizer: Optimizer = _optimizers("The discriminator's optimizer.", Tag.PART)
+    optimizer_args: Arguments | None = _optimizers(
+        "Sets both optimizers' arguments, such as rho=0.8.", Tag.SHORTHAND, default=None
+    )
+    g_optimizer_args: Arguments | None = _optimizers("Arguments for the generator's optimizer.", default=None)
+    d_optimizer_args: Arguments | None = _optimizers("Arguments for the discriminator's optimizer.", default=None)
     rate: Rate | None = _optimizers("Sets both players' first rates.", Tag.SHORTHAND, default=None)
     g_rate: Rate = _optimizers("The generator's first rate.", usual="by model and optimizer")
     d_rate: Rate = _optimizers("The discriminator's first rate.", usual="by model and optimizer")
@@ -162,8 +176,10 @@ class Settings(_Strict):
     cg_scope: Scope = _optimizers("What shares one beta.")
     cg_radius: float | None = _optimizers("Project a CG player's weights onto this ball.", default=None, gt=0)
 
-    g_schedule: Schedule = _schedules("The generator's schedule.")
-    d_schedule: Schedule = _schedules("The discriminator's schedule.")
+    g_schedule: Schedule = _schedules("The generator's schedule.", Tag.PART)
+    d_schedule: Schedule = _schedules("The discriminator's schedule.", Tag.PART)
+    g_schedule_args: Arguments | None = _schedules("Arguments for the generator's schedule.", default=None)
+    d_schedule_args: Arguments | None = _schedules("Arguments for the discriminator's schedule.", default=None)
     period: Length = _schedules("restart: the first cycle, as 400 (steps), 40epochs or 10% (of the run).")
     period_factor: float = _schedules("restart: each cycle's length against the last.", gt=0)
     peak_factor: float = _schedules("restart: each peak against the last.", ge=0)
@@ -233,6 +249,10 @@ def about(key: str) -> About:
 def tagged(tags: Tag) -> list[str]:
     """The keys that have any of these tags."""
     return [key for key in FIELDS if about(key).tags & tags]
+
+
+def own_parts(keys: Keys) -> Keys:
+    return {key: keys[key] for key in tagged(Tag.PART) if is_own(keys.get(key))}
 
 
 def choices(key: str) -> list[str]:

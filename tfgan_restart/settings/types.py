@@ -1,17 +1,21 @@
 """The types of settings that Python lacks, each with its spelling in a file."""
 
 import re
-from collections.abc import Collection
+import tomllib
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
+import tomli_w
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 from pydantic_core import CoreSchema, core_schema
 
 from tfgan_restart.data.classes import class_list
 from tfgan_restart.data.framing import Size, format_size, parse_size
 from tfgan_restart.models.catalog import augmentations_in
+from tfgan_restart.names import Table
+from tfgan_restart.own_code import is_own
 
 MIN_SIDE, MAX_SIDE = 16, 256
 # Above this, the square of one update's change to a weight overflows float32.
@@ -20,12 +24,19 @@ MAX_RATE = 1e19
 
 @dataclass(frozen=True, eq=False)
 class OneOf:
-    """A `Literal` of the names in a table."""
+    """A `Literal` of the names in a table, or for a table of parts also the user's own."""
 
     names: Collection[str]
 
     def __get_pydantic_core_schema__(self, *_: Any) -> CoreSchema:
-        return core_schema.literal_schema(list(self.names))
+        def validate(value: Any, known: Callable[[Any], str]) -> str:
+            if isinstance(self.names, Table) and is_own(value):
+                return value
+            return known(value.lower() if isinstance(value, str) else value)
+
+        return core_schema.no_info_wrap_validator_function(
+            validate, core_schema.literal_schema(list(self.names)), serialization=core_schema.simple_ser_schema("str")
+        )
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,17 @@ def _image_size(value: Any) -> Size:
     return size
 
 
+def _arguments(value: Any) -> Any:
+    """A flag gives them as TOML: `beta_1=0.9, amsgrad=true`."""
+    if isinstance(value, str):
+        value = tomllib.loads(f"table = {{{value.strip().removeprefix('{').removesuffix('}')}}}")["table"]
+    try:
+        return tomllib.loads(tomli_w.dumps(value)) if isinstance(value, dict) else value
+    except TypeError:
+        raise ValueError("a run can record only numbers, text, booleans, and lists or tables of those") from None
+
+
+Arguments = Annotated[dict[str, Any], BeforeValidator(_arguments)]
 ImageSize = Annotated[Size, BeforeValidator(_image_size), PlainSerializer(format_size)]
 Length = Annotated[Period, PlainValidator(Period.parse), PlainSerializer(str)]
 Augmentations = Annotated[

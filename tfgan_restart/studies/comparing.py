@@ -1,85 +1,115 @@
 """`compare`: check a study, run what is left of it, and report on all of it."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
-from tfgan_restart.errors import UserError
+from tfgan_restart import own_code
+from tfgan_restart.errors import UserError, check_number, option
 from tfgan_restart.hardware import cluster_role
-from tfgan_restart.metrics.features import check_features_fit
-from tfgan_restart.models.catalog import has_backbone
-from tfgan_restart.pretrained.catalog import MOBILENET
-from tfgan_restart.pretrained.feature_network import load_network
-from tfgan_restart.startup import start_keras
-from tfgan_restart.studies import jobs, tables, worker
-from tfgan_restart.studies.records import StudyFolder, defaults_of
-from tfgan_restart.studies.report import write_report
-from tfgan_restart.studies.study import Scoring, Study
-from tfgan_restart.studies.trials import Trial, fitted_to_data, plan_trials
-from tfgan_restart.studies.verdicts import Arm, Result, judge
-from tfgan_restart.training.plan import check_batch_divides
+from tfgan_restart.studies import jobs as job_runner
+from tfgan_restart.studies import processes, tables
+from tfgan_restart.studies.checking import Checked, check
+from tfgan_restart.studies.estimating import estimate_seconds
+from tfgan_restart.studies.records import FAILED, StudyFolder, defaults_of, folder_for
+from tfgan_restart.studies.study import read_study
+from tfgan_restart.studies.verdicts import Result, judge
 
 
-@dataclass(frozen=True)
-class Comparison:
-    study: Study
-    folder: StudyFolder
-    trials: list[Trial]
-    own: list[Trial]  # this shard's
-    shares: list[worker.Share]
-    device: str
+class Comparison(list[dict[str, Any]]):
+    """A row for each run, as in `results.csv`, so `pandas.DataFrame` reads it. Printing it gives the summary."""
 
-    def left(self) -> list[Trial]:
-        return [trial for trial in self.own if not self.folder.read(trial).is_final]
+    def __init__(self, rows: list[dict[str, Any]], summary: str, folder: Path) -> None:
+        super().__init__(rows)
+        self.folder, self._summary = folder, summary
+        self.failed: list[str] = []  # this call's runs that met an error
 
-    def run(self, file: Path | None) -> None:
-        self.folder.create(file, self.device)
-        jobs.run_all(self.left(), self.folder, list(self.shares))
+    @property
+    def verdicts(self) -> dict[str, str]:
+        return {row["arm"]: row["verdict"] for row in self}
 
-    def report(self, title: str) -> list[Arm]:
-        with FileLock(self.folder.lock_file):  # so that the last shard to write has seen every record
-            results = [Result(trial, self.folder.read(trial)) for trial in self.trials]
-            arms = judge(results, self.study.baseline)
-            tables.write_results(self.folder.results_file, [result for arm in arms for result in arm.results])
-            write_report(self.folder, title, self.study, arms)
-        return arms
+    def __str__(self) -> str:
+        return self._summary
 
 
-def prepare(study: Study, out: Path, job_count: int, shard: tuple[int, int], other_data: bool) -> Comparison:
-    """Checks everything that can be checked, and writes nothing to `out`."""
-    defaults = defaults_of(out)
-    study = study.scored_by_default(defaults["evaluate"])
-    folder = StudyFolder(out, study.evaluate)
-    folder.check_usable()
+def compare(
+    study: str | os.PathLike[str] | Mapping[str, Any],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    jobs: int = 1,
+    shard: tuple[int, int] = (1, 1),
+    dry_run: bool = False,
+    data: str | os.PathLike[str] | None = None,
+    steps: int | None = None,
+    features: str | Sequence[str] | None = None,
+    samples: int | None = None,
+) -> Comparison:
+    """Train and score a study's arms over seeds. All of that happens in other processes.
+
+    Args:
+        study: A TOML file, or a dict of the same form.
+        out: The study's folder. The default is under `runs/`.
+        jobs: Runs at a time, which share the cores and GPUs.
+        shard: `(k, n)` does only every nth run, from the kth.
+        dry_run: Only check the study, and estimate its time.
+        data, steps, features, samples: In place of the study's own.
+    """
+    check_number("jobs", jobs, at_least=1, at_most=1024, whole=True)
+    check_number("shard", shard[0], at_least=1, at_most=shard[1], whole=True)
     if cluster_role() is not None:
-        raise UserError("A study spreads over machines with --shard. Unset TF_CONFIG.")
-    gpu_count = _leave_gpus_to_jobs()
-    device = "GPU" if gpu_count else "CPU"
-    if other_data:
-        study = fitted_to_data(study)
-    trials = list(map(folder.under_its_first_name, plan_trials(study, defaults, defaults.get("sized_for", device))))
-    shares = jobs.shares(job_count, gpu_count)
-    number, count = shard
-    comparison = Comparison(study, folder, trials, trials[number - 1 :: count], shares, device)
-    left = [trial.settings for trial in comparison.left()]
-    for settings in left:
-        check_batch_divides(settings, settings.replicas or len(shares[0].gpus) or 1)
-
-    for path in {settings.backbone_path for settings in left if has_backbone(settings.model)}:
-        MOBILENET.read(None if path is None else Path(path))
-    needed = [study.evaluate] * bool(left) + [
-        Scoring.of_monitor(settings) for settings in left if settings.monitor_every
-    ]
-    for features, path in {(name, how.arguments(name)["features_path"]) for how in needed for name in how.features}:
-        check_features_fit(load_network(features, path), study.evaluate.samples)
+        raise UserError(f"A study spreads over machines with {option('shard')}. Unset TF_CONFIG.")
+    file = None if isinstance(study, Mapping) else Path(study).expanduser()
+    plan = read_study(file or dict(study)).overridden(  # type: ignore[arg-type]
+        _given(data=data and os.fspath(data), steps=steps), _given(features=features or None, samples=samples)
+    )
+    path = folder_for(file, None if out is None else Path(out).expanduser(), plan)
+    defaults = defaults_of(path)
+    plan = plan.scored_by_default(defaults["evaluate"])
+    folder = StudyFolder(path, plan.evaluate)
+    folder.check_usable()
+    with own_code.available(file):
+        checked = processes.call(check, plan, folder, defaults, jobs, shard, data is not None)
+        if dry_run:
+            return _estimate(checked)
+        folder.create(file, checked.device)
+        try:
+            job_runner.run_all(checked.left(), folder, list(checked.shares))
+        finally:  # a study that was stopped reports what it has
+            comparison = _report(checked, file.stem if file else path.name)
     return comparison
 
 
-def _leave_gpus_to_jobs() -> int:
-    start_keras()
-    import tensorflow as tf
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
 
-    if gpus := tf.config.list_physical_devices("GPU"):
-        tf.config.set_visible_devices([], "GPU")
-    return len(gpus)
+
+def _estimate(checked: Checked) -> Comparison:
+    study, folder = checked.study, checked.folder
+    seconds = estimate_seconds(checked.left(), study.evaluate, checked.shares[0])
+    rows = [[str(t), folder.read(t).status, tables.duration(seconds.get(t.name, 0))] for t in checked.own]
+    total = sum(seconds.values()) / max(1, min(len(checked.shares), len(seconds)))
+    summary = (
+        f"{tables.as_text([['run', 'status', 'time left'], *rows])}\n"
+        f"{len(seconds)} of {len(rows)} runs are left: about {tables.duration(total)}, plus each run's start-up."
+    )
+    arms = judge([Result(trial, folder.read(trial)) for trial in checked.trials], study.baseline)
+    return Comparison(tables.result_rows(arms), summary, folder.path)
+
+
+def _report(checked: Checked, title: str) -> Comparison:
+    from tfgan_restart.studies.report import write_report  # Matplotlib is slow to import
+
+    study, folder = checked.study, checked.folder
+    with FileLock(folder.lock_file):  # so that the last shard to write has seen every record
+        arms = judge([Result(trial, folder.read(trial)) for trial in checked.trials], study.baseline)
+        tables.write_results(folder.results_file, rows := tables.result_rows(arms))
+        write_report(folder, title, study, arms)
+    parts = [tables.method(study, arms), tables.as_text(tables.arms_table(study, arms))]
+    parts += [tables.as_text(tables.best_table(study, arms))] if study.grid else []
+    parts.append(f"Report:  {folder.report_file}\nResults: {folder.results_file}")
+    comparison = Comparison(rows, "\n\n".join(parts), folder.path)
+    comparison.failed = [str(trial) for trial in checked.own if folder.read(trial).status == FAILED]
+    return comparison

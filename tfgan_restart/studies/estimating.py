@@ -3,8 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,11 +11,14 @@ from tfgan_restart.metrics.features import BATCH_SIZE, extract
 from tfgan_restart.pretrained.feature_network import load_network
 from tfgan_restart.settings.schema import Keys, Settings, Tag
 from tfgan_restart.startup import start_keras
-from tfgan_restart.studies.jobs import PROCESSES
+from tfgan_restart.studies import processes
 from tfgan_restart.studies.study import Scoring
 from tfgan_restart.studies.trials import Trial
 from tfgan_restart.studies.worker import Share
 from tfgan_restart.training.plan import plan_new
+
+if TYPE_CHECKING:
+    from tfgan_restart.training.step import Stepper
 
 
 def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) -> dict[str, float]:
@@ -25,8 +27,7 @@ def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) ->
 
     def pace(key: str, measure: Callable[..., float], *arguments: Any) -> float:
         if key not in paces:
-            with ProcessPoolExecutor(1, PROCESSES) as pool:
-                paces[key] = pool.submit(measure, *arguments, share).result()
+            paces[key] = processes.call(measure, *arguments, share)
         return paces[key]
 
     def seconds(settings: Settings) -> float:
@@ -44,7 +45,10 @@ def estimate_seconds(trials: Sequence[Trial], scoring: Scoring, share: Share) ->
 
 
 def _seconds_per_step(settings: Settings, share: Share) -> float:
-    settings = share.take(settings)
+    return stepper_for(share.take(settings)).pace()
+
+
+def stepper_for(settings: Settings) -> "Stepper":
     start_keras()
     from tfgan_restart.training.devices import open_devices
     from tfgan_restart.training.first_networks import first_networks
@@ -53,7 +57,7 @@ def _seconds_per_step(settings: Settings, share: Share) -> float:
     devices = open_devices(settings)
     plan = plan_new(None, settings.as_keys() | devices.choices, None)
     networks = first_networks(plan.settings, plan.space, plan.data.images.shape[1:], {})
-    return Stepper(plan.settings, devices, networks, plan).pace()
+    return Stepper(plan.settings, devices, networks, plan)
 
 
 def _seconds_per_image(scoring: Keys, settings: Settings, share: Share) -> float:

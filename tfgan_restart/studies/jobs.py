@@ -1,23 +1,22 @@
 """Runs side by side, each in its own process with its share of the machine."""
 
 import logging
-import multiprocessing
 import os
+import subprocess
+import time
 from collections import deque
 from collections.abc import Sequence
-from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
 
 from tfgan_restart import progress
 from tfgan_restart.errors import TrainingStopped
 from tfgan_restart.hardware import core_numbers
+from tfgan_restart.studies import processes
 from tfgan_restart.studies.records import FAILED, FINISHED, PENDING, Record, StudyFolder
 from tfgan_restart.studies.trials import Trial
 from tfgan_restart.studies.worker import Share, carry_out
 from tfgan_restart.training.signals import StopRequest
 
-# TensorFlow does not survive a fork.
-PROCESSES = multiprocessing.get_context("spawn")
+_POLL_SECONDS = 0.1
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +36,7 @@ def shares(jobs: int, gpu_count: int) -> list[Share]:
 
 def run_all(trials: Sequence[Trial], folder: StudyFolder, free: list[Share]) -> None:
     waiting = deque(trials)
-    running: dict[int, tuple[BaseProcess, Trial, Share]] = {}
-    lifeline, our_end = PROCESSES.Pipe(duplex=False)
+    running: dict[subprocess.Popen[bytes], tuple[Trial, Share]] = {}
     with StopRequest() as stop, progress.bar("Study" if trials else None, len(trials), "run") as bar:
         try:
             while (waiting or running) and stop.signal is None:
@@ -46,20 +44,20 @@ def run_all(trials: Sequence[Trial], folder: StudyFolder, free: list[Share]) -> 
                     trial, share = waiting.popleft(), free.pop()
                     if folder.read(trial).status == FAILED:
                         folder.forget_failure(trial)
-                    started = PROCESSES.Process(target=carry_out, args=(trial, folder, share, lifeline))
-                    started.start()
-                    running[started.sentinel] = started, trial, share
-                ended = wait(list(running), timeout=0.5)
-                for sentinel in [sentinel for sentinel in running if sentinel in ended and stop.signal is None]:
-                    process, trial, share = running.pop(sentinel)
-                    process.join()
-                    _note_end(trial, folder, process.exitcode)
+                    with folder.log_file(trial).open("ab") as log:
+                        running[processes.start(carry_out, trial, folder, share, log=log)] = trial, share
+                time.sleep(_POLL_SECONDS)
+                for process in [process for process in running if process.poll() is not None and stop.signal is None]:
+                    trial, share = running.pop(process)
+                    processes.stop(process)
+                    _note_end(trial, folder, process.returncode)
                     free.append(share)
                     bar.update()
         finally:
-            our_end.close()  # a run that is training saves first
-            for process, _, _ in running.values():
-                process.join()
+            for process in running:
+                processes.stop(process)  # a run that is training saves first
+            for process in running:
+                process.wait()
     if waiting or running:
         raise TrainingStopped("Stopped and saved. The same command goes on from here.", stop.exit_code)
 

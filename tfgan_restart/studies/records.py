@@ -16,7 +16,7 @@ from tfgan_restart.settings.choosing import read_toml
 from tfgan_restart.settings.defaults import DEFAULTS
 from tfgan_restart.settings.schema import Keys
 from tfgan_restart.storage import NOT_DATA_MARKER, atomic_write, is_vacant, numbered
-from tfgan_restart.studies.study import Scoring
+from tfgan_restart.studies.study import Scoring, Study
 from tfgan_restart.studies.trials import Trial, digest
 
 FINISHED, DIVERGED, FAILED, PENDING = "finished", "diverged", "failed", "pending"
@@ -51,6 +51,10 @@ class StudyFolder:
     @property
     def report_file(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def figures(self) -> Path:
+        return self.path / "figures"
 
     @property
     def lock_file(self) -> Path:
@@ -124,8 +128,10 @@ class StudyFolder:
         return self.path / "records" / f"{trial.name}-{scoring}.json"
 
 
-def folder_for(file: Path, out: Path | None) -> Path:
+def folder_for(file: Path | None, out: Path | None, study: Study) -> Path:
     """A folder serves one study file, or else one report would replace another."""
+    if file is None:
+        return out or Path("runs", f"study-{digest(repr(study))}")
 
     def rival(folder: Path) -> Path | None:
         owner = Path(os.fsdecode((folder / _MARKER).read_bytes())) if (folder / _MARKER).exists() else folder

@@ -1,7 +1,6 @@
 """`report.html`: one file that needs nothing else."""
 
 import base64
-import io
 import os
 import re
 import warnings
@@ -27,13 +26,15 @@ _STYLE = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}
 def write_report(folder: StudyFolder, title: str, study: Study, arms: Sequence[Arm]) -> None:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        pictures = {
-            "scores": _embedded(figures.scores_figure(study, arms)),
-            "grid": _embedded(figures.heat_map(study, arms) if study.grid else None),
-            "monitoring": _embedded(figures.curves_figure(arms, ["quick_fid"])),
-            "losses": _embedded(figures.curves_figure(arms, ["d_loss", "g_loss"])),
-            "rates": _embedded(figures.curves_figure(arms, ["d_rate", "g_rate"])),
+        drawn = {
+            "scores": figures.scores_figure(study, arms),
+            "grid": figures.heat_map(study, arms) if study.grid else None,
+            "monitoring": figures.curves_figure(arms, ["quick_fid"]),
+            "losses": figures.curves_figure(arms, ["d_loss", "g_loss"]),
+            "rates": figures.curves_figure(arms, ["d_rate", "g_rate"]),
         }
+        folder.figures.mkdir(exist_ok=True)
+        pictures = {name: _embedded(figure, folder.figures / f"{name}.svg") for name, figure in drawn.items()}
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     page = environment.get_template("report.html").render(
         title=title,
@@ -84,12 +85,14 @@ def _settings(arms: Sequence[Arm]) -> tuple[str, tables.Table]:
     return ", ".join(f"{key} = {runs[0][key]}" for key in keys if key not in varied), [["arm", *varied], *rows]
 
 
-def _embedded(figure: Figure | None) -> str | None:
+def _embedded(figure: Figure | None, path: Path) -> str | None:
+    """The figure is also left at `path`."""
     if figure is None:
+        path.unlink(missing_ok=True)
         return None
-    file = io.BytesIO()
-    figure.savefig(file, format="svg")
-    return _address("svg+xml", file.getvalue())
+    with atomic_write(path) as file:
+        figure.savefig(file, format="svg")
+    return _address("svg+xml", path.read_bytes())
 
 
 def _address(kind: str, content: bytes) -> str:

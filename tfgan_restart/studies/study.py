@@ -13,8 +13,8 @@ from tfgan_restart.errors import UserError, check_choice, suggestion
 from tfgan_restart.metrics.catalog import DEFAULT_SAMPLES, MAX_SAMPLES
 from tfgan_restart.pretrained.catalog import DEFAULT_NETWORK, NETWORKS
 from tfgan_restart.seeding import MAX_SEED
-from tfgan_restart.settings.choosing import from_arguments, read_toml
-from tfgan_restart.settings.schema import Keys, Settings, Tag, tagged
+from tfgan_restart.settings.choosing import from_arguments, layered, read_toml
+from tfgan_restart.settings.schema import Keys, Settings, Tag, own_parts, tagged
 
 MAX_RUNS = 10_000
 MEAN_RATE = "mean_rate"
@@ -94,7 +94,7 @@ class Study(_Table):
                     varied = from_arguments(point)
                     if both := sorted(own.keys() & varied.keys()):
                         raise UserError(f"It sets {both[0]}, and so does the grid. Keep one of them.")
-                    yield Cell(arm, position, point, shared | own | varied, keys.get(MEAN_RATE, False))
+                    yield Cell(arm, position, point, layered(shared, own, varied), keys.get(MEAN_RATE, False))
 
     def without(self, key: str) -> "Study":
         def cut(table: Mapping[str, Any]) -> Keys:
@@ -122,13 +122,16 @@ def located(place: str) -> Iterator[None]:
         yield
     except UserError as error:
         raise type(error)(f"{place}: {error}") from error
+    except Exception as error:
+        error.add_note(f"{place}:")
+        raise
 
 
-def read_study(path: Path) -> Study:
-    table = read_toml(path)
+def read_study(source: Path | Mapping[str, Any]) -> Study:
+    table = read_toml(source) if isinstance(source, Path) else dict(source)
     if isinstance(table.get("arms"), dict):
         table.setdefault("baseline", next(iter(table["arms"]), ""))
-    with located(str(path)):
+    with located(str(source) if isinstance(source, Path) else "The study"):
         return _checked(table)
 
 
@@ -160,7 +163,11 @@ def _checked(table: Keys) -> Study:
     for arm in study.arms:
         with located(f"Arm {arm!r}"):
             _check_arm(study, arm)
-    list(study.cells())
+    for cell in study.cells():
+        if any(name.startswith("__main__:") for name in own_parts(cell.chosen).values()):
+            raise UserError(
+                "Each run is a process of its own, which cannot see your script. Move the code to a module."
+            )
     return study
 
 

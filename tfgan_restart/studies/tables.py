@@ -11,10 +11,11 @@ import numpy as np
 from tfgan_restart.inference.evaluation import flattery
 from tfgan_restart.metrics.catalog import SCORES
 from tfgan_restart.pretrained.catalog import NETWORKS
+from tfgan_restart.settings.schema import FIELDS
 from tfgan_restart.storage import write_csv
 from tfgan_restart.studies.study import Study
 from tfgan_restart.studies.trials import point_words
-from tfgan_restart.studies.verdicts import Arm, Difference, Result, statuses
+from tfgan_restart.studies.verdicts import Arm, Difference, statuses
 
 Table = list[list[str]]  # the first row is the heading
 
@@ -22,34 +23,51 @@ _SCORES = tuple(SCORES)
 _IN_FEATURES = [name for name, part in SCORES.items() if {"fake", "fake statistics", "fake logits"} & set(part.inputs)]
 _METHOD = ("features", "real_count", "fake_count")
 _BETAS = ("d_beta", "d_clipped", "g_beta", "g_clipped")
+_OF_EVERY_RUN = ("d_loss", "d_loss_real", "d_loss_fake", "g_loss", "d_lead", "d_rate", "g_rate", "augment_share")
 _NOTHING = "-"
 
 
-def write_results(path: Path, results: Sequence[Result]) -> None:
-    others = list(dict.fromkeys(network for result in results for network in result.record.others))
-    rows = [{key: _cell(value) for key, value in _row(result, others).items()} for result in results]
-    write_csv(path, list(rows[0]), rows)
+def result_rows(arms: Sequence[Arm]) -> list[dict[str, Any]]:
+    """One for each run, with a column for each setting that differs between them."""
+    results = [(arm, result) for arm in arms for result in arm.results]
+    settings = [result.trial.settings.as_keys() for _, result in results]
+    varied = [
+        key for key in FIELDS if key not in ("seed", "steps") and len({repr(keys.get(key)) for keys in settings}) > 1
+    ]
+    others = list(dict.fromkeys(network for _, result in results for network in result.record.others))
+    logged = _logged(arms)
+    rows = []
+    for (arm, result), keys in zip(results, settings, strict=True):
+        trial, record = result.trial, result.record
+        own = trial.point | {key: keys.get(key) for key in varied if key not in trial.point}
+        rows.append(
+            {
+                "arm": trial.arm,
+                # The setting `precision` must not take the place of the score of that name.
+                **{f"grid_{key}" if key in _SCORES else key: value for key, value in own.items()},
+                "seed": trial.settings.seed,
+                "status": record.status,
+                **{name: record.scores.get(name) for name in (*_SCORES, "collapsed", *_METHOD)},
+                **{f"{name}_{net}": record.others.get(net, {}).get(name) for net in others for name in _IN_FEATURES},
+                "steps": trial.settings.steps,
+                "seconds": record.seconds,
+                **{name: record.means.get(name) for name in logged},
+                "run": trial.name,
+                "message": record.message,
+                "verdict": arm.verdict,
+            }
+        )
+    return rows
 
 
-def _row(result: Result, others: list[str]) -> dict[str, Any]:
-    trial, record = result.trial, result.record
-    # The setting `precision` must not take the place of the score of that name.
-    point = {f"grid_{key}" if key in _SCORES else key: value for key, value in trial.point.items()}
-    return {
-        "arm": trial.arm,
-        **point,
-        "seed": trial.settings.seed,
-        "status": record.status,
-        **{name: record.scores.get(name) for name in (*_SCORES, "collapsed", *_METHOD)},
-        **{
-            f"{name}_{network}": record.others.get(network, {}).get(name) for network in others for name in _IN_FEATURES
-        },
-        "steps": trial.settings.steps,
-        "seconds": record.seconds,
-        **{name: record.means.get(name) for name in _BETAS},
-        "run": trial.name,
-        "message": record.message,
-    }
+def _logged(arms: Sequence[Arm]) -> list[str]:
+    """The columns that optimizers added. CG's are always there."""
+    names = [name for arm in arms for result in arm.results for name in result.record.means]
+    return list(dict.fromkeys([*_BETAS, *(name for name in names if name not in _OF_EVERY_RUN)]))
+
+
+def write_results(path: Path, rows: list[dict[str, Any]]) -> None:
+    write_csv(path, list(rows[0]), ({key: _cell(value) for key, value in row.items()} for row in rows))
 
 
 def _cell(value: Any) -> Any:
@@ -90,7 +108,9 @@ def _outcomes(arm: Arm) -> str:
 def details_table(arms: Sequence[Arm]) -> Table:
     """The means of the other scores, and of CG's beta and its share of steps at the clip."""
     values = [[r.record.scores | r.record.means for r in arm.finished] for arm in arms]
-    names = [n for n in (*_SCORES[1:], *_BETAS) if any(run.get(n) is not None for runs in values for run in runs)]
+    names = [
+        n for n in (*_SCORES[1:], *_logged(arms)) if any(run.get(n) is not None for runs in values for run in runs)
+    ]
 
     def mean(runs: list[dict[str, Any]], name: str) -> str:
         found = [run[name] for run in runs if run.get(name) is not None]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tfgan_restart import own_code
 from tfgan_restart.data.framing import Size, format_size
 from tfgan_restart.data.loading import ImageSet
 from tfgan_restart.data.source import UnknownClass
@@ -17,7 +18,7 @@ from tfgan_restart.runs.config import ADDED_SINCE_VERSION_1
 from tfgan_restart.runs.exports import KERAS_FILE, is_saved_model
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.settings.defaults import DEFAULTS
-from tfgan_restart.settings.schema import Keys, Settings, Tag, tagged
+from tfgan_restart.settings.schema import Keys, Settings, Tag, own_parts, tagged
 from tfgan_restart.storage import file_digest
 from tfgan_restart.studies.study import Cell, Study, located
 from tfgan_restart.training.plan import Plan, plan_new
@@ -38,6 +39,7 @@ class Trial:
     data_fingerprint: str
     parent_digest: str | None = None  # of the weights that it starts from
     labels_digest: str | None = None
+    code_digests: tuple[str, ...] = ()  # of the user's own parts
 
     @property
     def name(self) -> str:
@@ -46,7 +48,12 @@ class Trial:
         # Spelled as in the first release, and a later setting counts only when in use, so that no run is renamed.
         keys = {key: value for key, value in keys.items() if value != ADDED_SINCE_VERSION_1.get(key)}
         words = re.sub(r"[^a-z0-9]+", "-", self.arm.lower())[:40].strip("-") or "arm"
-        identity = [self.arm, keys, self.data_fingerprint, *filter(None, [self.parent_digest, self.labels_digest])]
+        identity = [
+            self.arm,
+            keys,
+            self.data_fingerprint,
+            *filter(None, [self.parent_digest, self.labels_digest, self.code_digests]),
+        ]
         return f"{words}-seed{self.settings.seed}-{digest(identity)}"
 
     def __str__(self) -> str:
@@ -60,6 +67,10 @@ def point_words(point: Keys) -> list[str]:
 def shown(key: str, value: Any) -> str:
     """Reports get shared, so a path loses its folders."""
     return Path(value).name if key in tagged(Tag.PATH) else str(value)
+
+
+def code_digests(settings: Settings) -> tuple[str, ...]:
+    return tuple(map(own_code.digest, own_parts(settings.as_keys()).values()))
 
 
 def parent_digest(settings: Settings) -> str | None:
@@ -109,6 +120,8 @@ def plan_trials(study: Study, defaults: Keys = DEFAULTS, device: str = "CPU") ->
         )
     parents = {settings.init_from: settings for _, settings, _ in planned}
     digests = {path: parent_digest(settings) for path, settings in parents.items()}
+    code = {repr(own_parts(settings.as_keys())): settings for _, settings, _ in planned}
+    codes = {parts: code_digests(settings) for parts, settings in code.items()}
     return [
         Trial(
             cell.arm,
@@ -118,6 +131,7 @@ def plan_trials(study: Study, defaults: Keys = DEFAULTS, device: str = "CPU") ->
             fingerprint,
             digests[settings.init_from],
             labels[cell.arm, cell.position],
+            codes[repr(own_parts(settings.as_keys()))],
         )
         for seed in study.seeds
         for cell, settings, fingerprint in planned
@@ -166,5 +180,7 @@ def _with_checked_rates(settings: Settings, mean_rate: bool) -> tuple[Settings, 
     for prefix, player in zip("gd", players(settings), strict=True):
         # Rounded, so that the run has the same name on every machine.
         mean = float(f"{player.rates().mean(dtype=float):.5g}")
-        settings = settings.replace(**{f"{prefix}_rate": mean, f"{prefix}_schedule": "constant"})
+        settings = settings.replace(
+            **{f"{prefix}_rate": mean, f"{prefix}_schedule": "constant", f"{prefix}_schedule_args": None}
+        )
     return settings, []

@@ -3,26 +3,21 @@
 import logging
 import math
 import os
-import signal
-import threading
 import traceback
 from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection, wait
-from pathlib import Path
 
 import numpy as np
 
 from tfgan_restart import progress
-from tfgan_restart.errors import Diverged, TrainingStopped, UserError, brief, on_command_line
+from tfgan_restart.errors import Diverged, TrainingStopped, UserError, brief
 from tfgan_restart.inference.evaluation import evaluate
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.settings.schema import Settings
+from tfgan_restart.settings.schema import Settings, Tag, own_parts
 from tfgan_restart.studies.records import DIVERGED, FAILED, FINISHED, Record, StudyFolder
-from tfgan_restart.studies.trials import Trial, parent_digest
+from tfgan_restart.studies.trials import Trial, code_digests, parent_digest
 from tfgan_restart.training.train import train
 
 _LOSS_POINTS, _RATE_POINTS = 200, 1000
-_STDERR = 2
 
 
 @dataclass(frozen=True)
@@ -39,12 +34,9 @@ class Share:
         return settings.replace(threads=settings.threads or len(self.cores))
 
 
-def carry_out(trial: Trial, folder: StudyFolder, share: Share, lifeline: Connection) -> None:
+def carry_out(trial: Trial, folder: StudyFolder, share: Share) -> None:
     """Leaves a record, unless a signal stops it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study passes Ctrl-C on
-    threading.Thread(target=_stop_when_cut, args=(lifeline,), daemon=True).start()
-    on_command_line.set(True)  # whoever reads a record
-    _log_to(folder.log_file(trial))
+    logging.getLogger("tfgan_restart").addHandler(logging.StreamHandler())
     run = folder.run(trial)
     try:
         with progress.shown():
@@ -67,22 +59,9 @@ def carry_out(trial: Trial, folder: StudyFolder, share: Share, lifeline: Connect
     folder.write(trial, record)
 
 
-def _stop_when_cut(lifeline: Connection) -> None:
-    """On Windows a signal from another process kills outright, while one from within lets a run save."""
-    wait([lifeline])
-    signal.raise_signal(signal.SIGTERM)
-
-
-def _log_to(path: Path) -> None:
-    with path.open("a") as log:
-        os.dup2(log.fileno(), _STDERR)
-    logger = logging.getLogger("tfgan_restart")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(logging.StreamHandler())
-    logger.propagate = False
-
-
 def _train(run: Run, trial: Trial, settings: Settings) -> None:
+    if code_digests(settings) != trial.code_digests:
+        raise UserError("Its code was edited meanwhile. Give the same command again.")
     if not run.exists():
         if parent_digest(settings) != trial.parent_digest:
             raise UserError("The run that it starts from was trained further meanwhile. Give the same command again.")
@@ -93,13 +72,8 @@ def _train(run: Run, trial: Trial, settings: Settings) -> None:
             "arm. Move it out of the study, which will then train it afresh."
         )
     else:
-        train(
-            run.path,
-            resume=True,
-            data=settings.data,
-            features_path=settings.features_path,
-            backbone_path=settings.backbone_path,
-        )
+        paths = {key: path for key, path in settings.as_keys(only=Tag.PATH).items() if key != "init_from"}
+        train(run.path, resume=True, **paths, **own_parts(settings.as_keys()))
 
 
 def _with_metrics(record: Record, run: Run) -> Record:

@@ -31,6 +31,10 @@ _PANELS = {
 
 def draw_curves(path: Path, metrics: dict[str, np.ndarray]) -> None:
     panels = {title: found for title, names in _PANELS.items() if (found := [n for n in names if n in metrics])}
+    known = {"step", "seconds", *(name for names in _PANELS.values() for name in names)}
+    panels |= {
+        name.replace("$", r"\$"): [name] for name in metrics if name not in known and name.startswith(("d_", "g_"))
+    }
     rows = math.ceil(len(panels) / 2)
     figure = Figure(figsize=(11, 2.8 * rows), layout="constrained")
     for number, (title, names) in enumerate(panels.items(), start=1):
@@ -38,7 +42,7 @@ def draw_curves(path: Path, metrics: dict[str, np.ndarray]) -> None:
         axes.grid(alpha=0.3)
         for name in names:
             _plot(axes, name, metrics["step"], metrics[name])
-        if len(_PANELS[title]) > 1:
+        if len(_PANELS.get(title, ())) > 1:
             axes.legend(loc="best" if len(metrics["step"]) < 20_000 else "upper right")
     with atomic_write(path) as file:
         figure.savefig(file, format="png", dpi=100)

@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfgan_restart.data.framing import format_size
 from tfgan_restart.errors import UserError, brief, option
 from tfgan_restart.hardware import check_memory
+from tfgan_restart.models.catalog import MODELS
 from tfgan_restart.models.contract import image_shape_of, latent_size_of, takes_labels
 from tfgan_restart.models.inputs import InputSpace
 from tfgan_restart.models.networks.blueprint import Blueprint
@@ -67,8 +68,9 @@ def first_networks(settings: Settings, space: InputSpace, image_shape: tuple[int
     if settings.model is None:
         raise UserError(f"{settings.init_from} has networks of its own, which fit only the classes that it had.")
     blueprint = Blueprint(image_shape, settings.width, settings.latent_size, settings.seed, len(space.classes))
-    _check_fits_in_memory(settings, blueprint)
-    fresh = dict(zip(ROLES, blueprint.build(settings.model), strict=True))
+    if settings.model in MODELS:
+        _check_fits_in_memory(settings, blueprint)
+    fresh = dict(zip(ROLES, blueprint.build(settings.model, settings.model_args), strict=True))
     for role in trained.keys() - networks.keys():
         _take_over(trained[role], list(their_classes), fresh[role], list(space.classes))
     return fresh | networks

@@ -11,6 +11,7 @@ from tfgan_restart import progress
 from tfgan_restart.data.framing import format_size
 from tfgan_restart.errors import TrainingStopped, UserError, brief, option
 from tfgan_restart.hardware import cluster_role
+from tfgan_restart.own_code import is_own
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.runs.stored_networks import ROLES, Networks, read_network, write_networks
@@ -43,7 +44,13 @@ def carry_out(plan: Plan, own: Networks) -> Run:
             stack.enter_context(true_float32())
         settings, images = plan.settled(plan.settings), plan.data.images
         if plan.resumed:
-            networks = {name: read_network(run, name, own.get(name)) for name in ROLES}
+            # The user's own networks, or their function, lend the classes that they use.
+            like = (
+                first_networks(settings.replace(init_from=None), plan.space, images.shape[1:], own)
+                if is_own(settings.model)
+                else own
+            )
+            networks = {name: read_network(run, name, like.get(name)) for name in ROLES}
         else:
             networks = first_networks(settings, plan.space, images.shape[1:], own)
         if settings.minutes is not None:  # timed on a spare stepper, since a schedule's period depends on the result
@@ -61,7 +68,7 @@ def carry_out(plan: Plan, own: Networks) -> Run:
                 logger.warning("Warning: %s", warning)
 
         stepper = Stepper(settings, devices, networks, plan)
-        if own and not plan.resumed:
+        if (own or is_own(settings.model)) and not plan.resumed:
             stepper.gan.check_can_learn()
         seconds = _restore(run, stepper, settings, plan.resumed.settings.steps) if plan.resumed else 0.0
         if role is not None:

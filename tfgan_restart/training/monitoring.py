@@ -38,9 +38,12 @@ class Monitor:
         subset = draw_subset(0, samples, len(images))
         self._real = extract_cached(network, images, subset).statistics
 
-    def score_and_keep_best(self, run: Run, sampler: Sampler, candidate: Checkpoint) -> float:
+    def score(self, sampler: Sampler) -> float:
         fake = extract(self._network, sampler.batches(self._samples, seed=0), self._samples)
-        score = frechet_distance(self._real, fake.statistics)
+        return frechet_distance(self._real, fake.statistics)
+
+    def score_and_keep_best(self, run: Run, sampler: Sampler, candidate: Checkpoint) -> float:
+        score = self.score(sampler)
         try:
             best = load_sampled(run, "best").score
         except UserError:  # none yet, or damaged

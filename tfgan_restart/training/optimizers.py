@@ -14,7 +14,7 @@ from tfgan_restart.settings.schema import Settings
 from tfgan_restart.settings.types import MAX_RATE
 
 _NEAR_ZERO = 0.01  # of the first rate
-_RATES_CHECKED = 100_000
+_RATES_CHECKED, _RATES_CHECKED_ONE_BY_ONE = 100_000, 1000
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,25 @@ class Player:
     settings: Settings
 
     def optimizer(self) -> keras.Optimizer:
-        return OPTIMIZERS.build(self._own["optimizer"], self._schedule(), self._own)
+        name = self._own["optimizer"]
+        optimizer = OPTIMIZERS.build(name, [self._schedule()], self._own, self._own["optimizer_args"] or {})
+        if not isinstance(optimizer, keras.Optimizer):
+            raise UserError(f"The optimizer {name} must give a Keras optimizer, not {type(optimizer).__name__}.")
+        return optimizer
 
     def rates(self, first_step: int = 0) -> np.ndarray:
         """The rates from `first_step` to the run's end: all of them, or of a long run a random draw."""
         schedule, end = self._schedule(), self.settings.steps
         if not callable(schedule):
             return np.array([schedule])
-        if end - first_step <= _RATES_CHECKED:
+        ours = self._own["schedule"] in SCHEDULES
+        most = _RATES_CHECKED if ours else _RATES_CHECKED_ONE_BY_ONE
+        if end - first_step <= most:
             steps = np.arange(first_step, end)
         else:  # evenly spaced steps could all fall on the cycles' troughs
-            steps = random_state(0, Purpose.SAMPLES).randint(first_step, end, _RATES_CHECKED)
-        return np.asarray(schedule(steps * self._updates_per_step))
+            steps = random_state(0, Purpose.SAMPLES).randint(first_step, end, most)
+        updates = steps * self._updates_per_step
+        return np.asarray(schedule(updates) if ours else [schedule(keras.ops.convert_to_tensor(n)) for n in updates])
 
     def check_rates(self) -> str | None:
         """Refuses rates that would overflow. Returns a warning about rates that are mostly near zero."""
@@ -53,7 +60,17 @@ class Player:
         """Settings count steps, while a schedule counts its optimizer's updates."""
         lengths = {"period": int(self.settings.period.amount), "decay_every": self.settings.decay_every}
         in_updates = {key: steps * self._updates_per_step for key, steps in lengths.items()}
-        return SCHEDULES.build(self._own["schedule"], self._own["rate"], self._own | in_updates)
+        own = self._own
+        if "learning_rate" in (own["optimizer_args"] or {}):
+            raise UserError(
+                f"Give the {self.name}'s rate as {option(f'{self.name[0]}_rate')}, not among the arguments."
+            )
+        schedule = SCHEDULES.build(own["schedule"], [own["rate"]], own | in_updates, own["schedule_args"] or {})
+        if not isinstance(schedule, LearningRateSchedule | float):
+            raise UserError(
+                f"The schedule {own['schedule']} must give a LearningRateSchedule, not {type(schedule).__name__}."
+            )
+        return schedule
 
     @property
     def _updates_per_step(self) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tfgan_restart import own_code
 from tfgan_restart.data.arrays import IN_MEMORY
 from tfgan_restart.data.loading import Glance, ImageSet, glance, open_images, usual_crop
 from tfgan_restart.data.locating import DIGITS, locate
@@ -25,9 +26,9 @@ from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.config import Config
 from tfgan_restart.runs.exports import KERAS_FILE, About, is_saved_model
 from tfgan_restart.runs.folder import Run
-from tfgan_restart.settings.choosing import changes_on_resume, inheriting
+from tfgan_restart.settings.choosing import changes_on_resume, check_code_is_chosen, inheriting
 from tfgan_restart.settings.defaults import DEFAULTS, Situation, steps_within, usual_sample_every, with_defaults
-from tfgan_restart.settings.schema import Keys, Settings
+from tfgan_restart.settings.schema import Keys, Settings, own_parts
 from tfgan_restart.startup import start_keras
 
 _WEIGHTS_PATHS = {"features_path", "backbone_path"}
@@ -113,6 +114,16 @@ class Plan:
                 f"The classes in {data.name} changed since the run began. Give {option('data')} the original."
             )
 
+    @cached_property
+    def code(self) -> dict[str, list[str]]:
+        versions = dict(self.resumed.code) if self.resumed else {}
+        for name in set(own_parts(self.settings.as_keys()).values()):
+            if (now := own_code.digest(name)) not in (before := versions.get(name, []))[-1:]:
+                if before:
+                    logger.warning("Warning: the code of %s has changed since this run last trained.", name)
+                versions[name] = [*before, now]
+        return versions
+
     @property
     def labels_digest(self) -> str | None:
         return _digest(self.data) if self.settings.conditional else None
@@ -152,6 +163,7 @@ class Plan:
             digest,
             dict(self.space.classes),
             self.labels_digest,
+            self.code,
         )
 
     @property
@@ -172,6 +184,7 @@ def plan_new(
     defaults = study_defaults or DEFAULTS
     if run is not None and cluster_role() != "worker":
         run.check_vacant()
+    asked = chosen
     if "init_from" in chosen:
         chosen, own = _from_parent(existing(chosen["init_from"]), chosen)
     source = _locate(with_defaults(chosen, tables=defaults), array)
@@ -182,6 +195,7 @@ def plan_new(
         for_data["image_size"] = 28
     situation = Situation(for_data, alone=study_defaults is None)
     settings = _checked(with_defaults(chosen | {"data": source.name}, situation, defaults))
+    check_code_is_chosen(settings.as_keys(), asked)
     if "batch_size" in chosen:
         check_batch_divides(settings, settings.replicas or 1)
     return Plan(settings, source, run, chosen, own_networks=list(own), situation=situation, defaults=defaults)
@@ -207,6 +221,7 @@ def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
     if asked.init_from:
         resolved["init_from"] = str(Path(asked.init_from).expanduser().resolve())
     changes = changes_on_resume(run.path, recorded.as_keys(), chosen, resolved)
+    check_code_is_chosen(recorded.as_keys(), chosen)
     if asked.monitor_samples != recorded.monitor_samples and run.best_file.exists():
         raise UserError(f"{run.path} has scores of another count. Leave out {option('monitor_samples')}.")
     if config.from_length.get("sample_every") == {"got": recorded.sample_every}:

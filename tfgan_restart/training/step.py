@@ -12,7 +12,7 @@ from tfgan_restart.data.batches import balanced, step_indices
 from tfgan_restart.errors import UserError
 from tfgan_restart.models.cloning import copy_of, training_form
 from tfgan_restart.models.gan import GAN, LOSS_NAMES
-from tfgan_restart.optim.conjugate_gradient import ConjugateGradient
+from tfgan_restart.models.losses import resolved
 from tfgan_restart.pretrained.mobilenet import MobileNet
 from tfgan_restart.runs.checkpoints import State
 from tfgan_restart.runs.stored_networks import ROLES, Networks
@@ -41,7 +41,7 @@ class Stepper:
             self.gan = GAN(
                 generator,
                 discriminator,
-                loss=settings.loss,
+                loss=resolved(settings.loss, settings.loss_args or {}),
                 seed=settings.seed,
                 ema=settings.ema,
                 d_updates=settings.d_updates,
@@ -59,11 +59,17 @@ class Stepper:
                 raise UserError(f"The generator gives images of {shape}, but the data has {images.shape[1:]}.")
             self.gan.compile(*(player.optimizer() for player in players(settings)), auto_scale_loss=False)
         self._optimizers = {"d": self.gan.d_optimizer, "g": self.gan.g_optimizer}
-        self._conjugate = {key: o for key, o in self._optimizers.items() if isinstance(o, ConjugateGradient)}
+        self._logged = {
+            f"{player}_{name}": variable
+            for player, optimizer in self._optimizers.items()
+            for name, variable in getattr(optimizer, "logged", {}).items()
+        }
         self._shares = [] if self.gan.augment_share is None else [self.gan.augment_share]
         self._summed = [*LOSS_NAMES, *(["d_lead"] if self._shares else [])]
         self.columns = [*self._summed, "d_rate", "g_rate", *(share.name for share in self._shares)]
-        self.columns += [f"{player}_{name}" for player in self._conjugate for name in ("beta", "clipped")]
+        if taken := set(self.columns) & self._logged.keys():
+            raise UserError(f"An optimizer logs {min(taken)}, which is a column of ours. Rename it.")
+        self.columns += self._logged
         self._play = tf.function(self.gan.play, jit_compile=True, autograph=False) if devices.xla else self.gan.play
         batch = tf.TensorSpec((settings.batch_size, settings.d_updates, *images.shape[1:]), tf.uint8)
 
@@ -103,10 +109,10 @@ class Stepper:
             return tf.stack([want_stop, *(losses[name] for name in self._summed)])
 
         rates = [optimizer.learning_rate for optimizer in self._optimizers.values()]
-        before = [tf.convert_to_tensor(value) for value in rates + self._shares]
+        before = [tf.cast(tf.convert_to_tensor(value), tf.float32) for value in rates + self._shares]
         sums = self._strategy.reduce("SUM", self._strategy.run(on_replica), axis=None)
-        betas = [tf.convert_to_tensor(v) for o in self._conjugate.values() for v in (o.beta, o.clipped)]
-        return tf.concat([sums, tf.stack(before + betas)], axis=0)
+        logged = [tf.cast(tf.convert_to_tensor(variable), tf.float32) for variable in self._logged.values()]
+        return tf.concat([sums, tf.stack(before + logged)], axis=0)
 
     def update_sampled(self) -> None:
         self.gan.averaged_generator(into=self.sampled)

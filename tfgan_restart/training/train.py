@@ -3,18 +3,26 @@
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 
+from tfgan_restart import own_code
 from tfgan_restart.errors import UserError, option
 from tfgan_restart.hardware import cluster_role
 from tfgan_restart.runs.config import chosen_settings
 from tfgan_restart.runs.folder import Run
+from tfgan_restart.settings.schema import Keys
 from tfgan_restart.startup import start_keras
+from tfgan_restart.training.objects import as_settings
 from tfgan_restart.training.plan import plan_new, plan_resume
 
 if TYPE_CHECKING:
     import keras
+
+    from tfgan_restart.runs.stored_networks import Networks
+
+_FILLED: "WeakSet[keras.Model]" = WeakSet()
 
 
 def train(
@@ -24,6 +32,7 @@ def train(
     *,
     resume: bool = False,
     config: str | os.PathLike[str] | None = None,
+    keep_weights: bool = False,
     trusted_network: bool = False,
     **settings: Any,
 ) -> Path:
@@ -35,8 +44,10 @@ def train(
         discriminator: Your own, in place of the model's. It ends up with the trained weights.
         resume: Continue the run in `out`.
         config: A TOML file of settings.
+        keep_weights: Go on from networks of your own that an earlier call trained.
         trusted_network: Allow the open port that several workers need.
-        **settings: Any setting, by its TOML key (`class_name` for `class`). `data` can be an array.
+        **settings: Any setting, by its TOML key (`class_name` for `class`). `data` can be an array, `model`
+            a function, and an optimizer, schedule or loss an object.
     """
     array = settings.pop("data") if isinstance(settings.get("data"), np.ndarray) else None
     if cluster_role() is not None and not trusted_network:
@@ -46,7 +57,21 @@ def train(
         )
     given = {"generator": generator, "discriminator": discriminator}
     own = {role: network for role, network in given.items() if network is not None}
-    chosen = chosen_settings(config, settings, own)
+    if not (resume or keep_weights) and any(network in _FILLED for network in own.values()):
+        raise UserError(
+            "These networks hold the weights of an earlier run, so this one would not be independent of it. Pass "
+            "`model=a_function`, which builds them afresh from the seed, or `keep_weights=True` to go on from them."
+        )
+    settings, lent = as_settings(settings)
+    with own_code.available(None if config is None else Path(config).expanduser(), lent):
+        path = _train(out, own, array, resume, chosen_settings(config, settings, own))
+    _FILLED.update(own.values())
+    return path
+
+
+def _train(
+    out: str | os.PathLike[str] | None, own: "Networks", array: np.ndarray | None, resume: bool, chosen: Keys
+) -> Path:
     if own and "init_from" in chosen:
         raise UserError("`init_from` brings its own networks. Give either it or yours.")
     if resume:

@@ -1,13 +1,17 @@
-"""What every built-in network is made from: its sizes, and seeds for its first weights."""
+"""What a model's networks are made from: its sizes, and seeds for its first weights."""
 
 import math
+import random
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import keras
 import numpy as np
 from keras import KerasTensor, layers
 
+from tfgan_restart.errors import UserError
 from tfgan_restart.models.catalog import MODELS
 from tfgan_restart.seeding import Purpose, random_state
 
@@ -22,8 +26,19 @@ class Blueprint:
     seed: int = 0
     classes: int = 0  # none for an unconditional pair
 
-    def build(self, model: str) -> Pair:
-        return MODELS.load(model)(self)
+    def build(self, model: str, arguments: Mapping[str, Any] | None = None) -> Pair:
+        """Layers that name no seed take theirs from the global ones, which are put back afterwards."""
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        try:
+            random.seed(self.seed)
+            np.random.seed(self.seed)
+            pair = MODELS.build(model, [self], {}, arguments or {})
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+        if not (isinstance(pair, tuple | list) and len(pair) == 2 and all(isinstance(n, keras.Model) for n in pair)):
+            raise UserError(f"The model {model} must return a generator and a discriminator, as Keras models.")
+        return pair[0], pair[1]
 
     @property
     def levels(self) -> int:

@@ -1,0 +1,99 @@
+"""The default for photos, and the sizes that follow the time."""
+
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+
+from tests.helpers import TINY, assert_same_run, column, flags, invoke
+from tfgan_restart import export, sample, train
+from tfgan_restart.pretrained.catalog import MOBILENET
+from tfgan_restart.pretrained.mobilenet import MobileNet
+from tfgan_restart.runs.folder import Run
+from tfgan_restart.training.plan import plan_new
+
+PROJECTED = TINY | {"model": "projected", "image_size": 32, "batch_size": 4, "period": 2}
+
+
+def planned(side=100, device="CPU", replicas=1, **chosen):
+    plan = plan_new(None, chosen, None if "data" in chosen else np.zeros((2, side, side, 3), np.uint8))
+    plan.fit_to(device, replicas, {})
+    return plan.settings
+
+
+@pytest.mark.parametrize(
+    ("given", "model", "side"),
+    [
+        ({"side": 100}, "projected", 64),
+        ({"side": 40}, "projected", 40),
+        ({"side": 28}, "dcgan", 28),
+        ({"image_size": "16x16"}, "dcgan", 16),
+        ({"image_size": "256x256"}, "projected", 256),
+        ({"model": "sngan"}, "sngan", 32),
+        ({"preset": "paper"}, "dcgan", 32),
+        ({"data": "digits", "image_size": "32x32"}, "dcgan", 32),
+    ],
+)
+def test_the_model_and_size_follow_the_images(given, model, side, downloaded):
+    downloaded("mobilenet")
+    settings = planned(**given)
+    assert (settings.model, settings.image_size) == (model, (side, side))
+
+
+def test_width_and_batch_follow_the_time_unless_given():
+    def size(**given):
+        settings = planned(model="dcgan", **given)
+        return settings.width, settings.batch_size
+
+    assert [size(minutes=minutes) for minutes in (2, 10, 60)] == [(16, 16), (32, 32), (64, 64)]
+    assert size(minutes=10, image_size="64x64") == (16, 16)
+    assert size(steps=10) == size(steps=10**6) == size()
+    assert (size(device="GPU"), size(width=5, replicas=3)) == ((64, 64), (5, 33))
+    assert (size(preset="paper", minutes=1), size(data="digits", minutes=60)) == ((64, 64), (24, 32))
+
+
+def test_only_a_cpu_run_with_no_length_takes_a_quarter_of_an_hour():
+    cases = [{}, {"steps": 5}, {"device": "GPU"}, {"preset": "paper"}, {"data": "digits"}]
+    assert [planned(model="dcgan", **given).minutes for given in cases] == [15, None, None, None, None]
+
+
+@pytest.mark.slow
+def test_offline_only_an_unasked_model_falls_back(offline, photos):
+    words = ["train", "--data", photos, *flags(**TINY | {"image_size": 32, "steps": 1})]
+    assert invoke(*words, "--out", "run").stderr.count("Using dcgan") == 1
+    assert Run("run").read_config().settings.model == "dcgan"
+    refused = invoke(*words, "--model", "projected", "--out", "other")
+    assert (refused.exit_code, Path("other").exists()) == (1, False)
+    assert "--backbone-path" in refused.stderr
+
+
+@pytest.mark.slow
+def test_it_resumes_exactly_and_leaves_the_frozen_weights_where_they_are(photos, downloaded, inception_weights):
+    weights = shutil.copy(downloaded("mobilenet"), "weights.safetensors")
+    settings = PROJECTED | {"data": photos, "backbone_path": weights, "d_optimizer": "cg-fr"}
+    train("parts", **settings | {"steps": 1})
+    run = train("parts", resume=True, steps=3)
+    assert_same_run(run, train("whole", **settings))
+    assert Run(run).read_config().backbone_digest == MOBILENET.digest
+    assert max(file.stat().st_size for file in run.rglob("*")) < Path(weights).stat().st_size / 2
+    Path(weights).unlink()
+    model = export(run)
+    assert "tfgan_restart" not in keras.saving.load_model(model / "generator.keras").to_json()
+    assert (
+        "flatter projected" in invoke("evaluate", model, "--data", photos, "--features", "quick", "--samples", 4).stderr
+    )
+
+
+@pytest.mark.slow
+def test_grey_oblong_images_in_bfloat16_pass_the_frozen_network_once(monkeypatch, downloaded):
+    downloaded("mobilenet")
+    passes, call = [], MobileNet.call
+    monkeypatch.setattr(MobileNet, "call", lambda self, images: passes.append(1) or call(self, images))
+    settings = PROJECTED | {"class_name": "1", "image_size": "33x50", "steps": 1}
+    full = train("full", **settings)
+    assert len(passes) == 2  # the real batch and the generated one
+    half = train("half", **settings | {"precision": "bfloat16"})
+    np.testing.assert_allclose(column(half, "d_loss"), column(full, "d_loss"), rtol=0.05)
+    assert sample(half, 1).shape == (1, 33, 50, 1)
