@@ -3,10 +3,11 @@
 import keras
 from keras import KerasTensor, layers
 
-from tfgan_restart.models.networks.blueprint import Blueprint, Pair, batch_norm, network
+from tfgan_restart.models.networks.blueprint import Blueprint, Pair, network
+from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
 from tfgan_restart.pretrained.mobilenet import map_shapes
 
-_SMALLEST_MAP = 4
+_FEWEST_TO_HALVE = 7 * 7  # so that each head ends at about 4 x 4
 _HEAD_CHANNELS = 64
 
 
@@ -40,16 +41,19 @@ def _heads(plan: Blueprint) -> keras.Model:
     return network([*maps, images], labels, layers.Concatenate(axis=1)(logits), name="discriminator")
 
 
-def _head(plan: Blueprint, x: KerasTensor, labels: KerasTensor | None, normalise_first: bool) -> KerasTensor:
-    def stage(x: KerasTensor, channels: int, side: int, stride: int, normalise: bool) -> KerasTensor:
-        x = layers.Conv2D(channels, side, stride, "same", use_bias=not normalise, kernel_initializer=plan.normal())(x)
-        return layers.LeakyReLU(0.2)(batch_norm()(x) if normalise else x)
+def _head(plan: Blueprint, x: KerasTensor, labels: KerasTensor | None) -> KerasTensor:
+    """Spectral norm and no batch norm, which would hide how a whole batch differs from the real images."""
 
-    first = x
-    while (area := x.shape[1] * x.shape[2]) >= 4 * _SMALLEST_MAP**2 * 0.75:
-        channels = _HEAD_CHANNELS // (4 if area > 48**2 else 2 if area > 24**2 else 1)
-        x = stage(x, channels, 4, 2, normalise=normalise_first or x is not first)
-    if x is first:
-        x = stage(x, _HEAD_CHANNELS, 3, 1, normalise=True)
-    logits = layers.Reshape((-1, 1))(layers.Conv2D(1, 1, kernel_initializer=plan.normal(0.05))(x))
+    def stage(x: KerasTensor, channels: int, side: int, stride: int) -> KerasTensor:
+        return layers.LeakyReLU(0.2)(SpectralConv2D(channels, side, stride, kernel_initializer=plan.normal())(x))
+
+    if _area(x) < _FEWEST_TO_HALVE:
+        x = stage(x, _HEAD_CHANNELS, 3, 1)
+    while (area := _area(x)) >= _FEWEST_TO_HALVE:
+        x = stage(x, _HEAD_CHANNELS // (4 if area > 48**2 else 2 if area > 24**2 else 1), 4, 2)
+    logits = layers.Reshape((-1, 1))(SpectralConv2D(1, 1, kernel_initializer=plan.normal(0.05))(x))
     return plan.with_projection(logits, x, labels)
+
+
+def _area(x: KerasTensor) -> int:
+    return x.shape[1] * x.shape[2]
