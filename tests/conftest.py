@@ -51,11 +51,11 @@ def shared():
 
 @pytest.fixture(scope="session")
 def downloaded():
-    """The real weights of a module in `pretrained`, which are downloaded once."""
+    """The real weights of something in `pretrained`, which are downloaded once."""
 
     def path_of(name):
         try:
-            return resolve_name(f"tfgan_restart.pretrained.{name}:WEIGHTS").download()
+            return resolve_name(f"tfgan_restart.pretrained.{name if ':' in name else name + ':WEIGHTS'}").download()
         except UserError as error:
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
 
@@ -65,6 +65,11 @@ def downloaded():
 @pytest.fixture(scope="session")
 def inception_weights(downloaded):
     return downloaded("inception_v3")
+
+
+@pytest.fixture(scope="session")
+def backbone_weights(downloaded):
+    return [downloaded(f"catalog:{name}") for name in ("MOBILENET", "RESNET")]
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,7 @@ def test_training_prints_none_of_tensorflows_noise(monkeypatch):
     process = launch("train", *flags(**TINY))
     _, notices = process.communicate()
     assert process.returncode == 0
-    assert all(line.startswith("Training") for line in notices.splitlines() if line), notices
+    assert all(line.startswith(("Training", "The images are in")) for line in notices.splitlines() if line), notices
     assert "d_rate" in notices
 
 

@@ -7,7 +7,7 @@ from tfgan_restart.models.catalog import LOSSES, MODELS
 from tfgan_restart.models.losses import gradient_penalty
 from tfgan_restart.models.networks.blueprint import Blueprint
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D, SpectralDense
-from tfgan_restart.pretrained.mobilenet import map_shapes
+from tfgan_restart.pretrained.backbone import map_shapes
 
 
 @pytest.mark.parametrize("model", MODELS)

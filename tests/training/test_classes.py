@@ -109,8 +109,7 @@ def test_one_class_is_scored_against_its_own_images(shades_run, inception_weight
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
-def test_every_model_takes_labels(model, photos, downloaded):
-    downloaded("mobilenet")
+def test_every_model_takes_labels(model, photos, backbone_weights):
     settings = TINY | {
         "data": photos,
         "model": model,

@@ -9,9 +9,10 @@ import pytest
 
 from tests.helpers import TINY, assert_same_run, column, flags, invoke
 from tfgan_restart import export, sample, train
-from tfgan_restart.pretrained.catalog import MOBILENET
-from tfgan_restart.pretrained.mobilenet import MobileNet
+from tfgan_restart.pretrained.backbone import Backbone
+from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
+from tfgan_restart.storage import file_digest
 from tfgan_restart.training.plan import plan_new
 
 PROJECTED = TINY | {"model": "projected", "image_size": 32, "batch_size": 4, "period": 2}
@@ -36,8 +37,7 @@ def planned(side=100, device="CPU", replicas=1, **chosen):
         ({"data": "digits", "image_size": "32x32"}, "dcgan", 32),
     ],
 )
-def test_the_model_and_size_follow_the_images(given, model, side, downloaded):
-    downloaded("mobilenet")
+def test_the_model_and_size_follow_the_images(given, model, side, backbone_weights):
     settings = planned(**given)
     assert (settings.model, settings.image_size) == (model, (side, side))
 
@@ -70,15 +70,17 @@ def test_offline_only_an_unasked_model_falls_back(offline, photos):
 
 
 @pytest.mark.slow
-def test_it_resumes_exactly_and_leaves_the_frozen_weights_where_they_are(photos, downloaded, inception_weights):
-    weights = shutil.copy(downloaded("mobilenet"), "weights.safetensors")
+def test_it_resumes_exactly_and_leaves_the_frozen_weights_where_they_are(photos, backbone_weights, inception_weights):
+    (weights := Path("weights")).mkdir()
+    for number, file in enumerate(backbone_weights):
+        shutil.copy(file, weights / f"{number}.safetensors")
     settings = PROJECTED | {"data": photos, "backbone_path": weights, "d_optimizer": "cg-fr"}
     train("parts", **settings | {"steps": 1})
     run = train("parts", resume=True, steps=3)
     assert_same_run(run, train("whole", **settings))
-    assert Run(run).read_config().backbone_digest == MOBILENET.digest
-    assert max(file.stat().st_size for file in run.rglob("*")) < Path(weights).stat().st_size / 2
-    Path(weights).unlink()
+    assert Run(run).read_config().backbone_digest == ",".join(map(file_digest, backbone_weights))
+    assert sum(array.size for array in load_last(Run(run)).state["discriminator"]) < 1e6
+    shutil.rmtree(weights)
     model = export(run)
     assert "tfgan_restart" not in keras.saving.load_model(model / "generator.keras").to_json()
     assert (
@@ -87,10 +89,9 @@ def test_it_resumes_exactly_and_leaves_the_frozen_weights_where_they_are(photos,
 
 
 @pytest.mark.slow
-def test_grey_oblong_images_in_bfloat16_pass_the_frozen_network_once(monkeypatch, downloaded):
-    downloaded("mobilenet")
-    passes, call = [], MobileNet.call
-    monkeypatch.setattr(MobileNet, "call", lambda self, images: passes.append(1) or call(self, images))
+def test_grey_oblong_images_in_bfloat16_pass_the_frozen_network_once(monkeypatch, backbone_weights):
+    passes, call = [], Backbone.call
+    monkeypatch.setattr(Backbone, "call", lambda self, images: passes.append(1) or call(self, images))
     settings = PROJECTED | {"class_name": "1", "image_size": "33x50", "steps": 1}
     full = train("full", **settings)
     assert len(passes) == 2  # the real batch and the generated one

@@ -42,8 +42,7 @@ def test_a_runs_config_repeats_it(finished_run):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_two_replicas_give_the_same_run_as_one(model, photos, downloaded):
-    downloaded("mobilenet")
+def test_two_replicas_give_the_same_run_as_one(model, photos, backbone_weights):
     settings = TINY | {"data": photos, "model": model, "d_updates": 1, "d_optimizer": "cg-prp"}
     one, two = (train(f"on-{count}", replicas=count, **settings) for count in (1, 2))
     assert column(one, "d_beta").max() > 0

@@ -33,5 +33,15 @@ MOBILENET = Pinned(
     "timm/mobilenetv3_small_100.lamb_in1k",
     revision="76b303ec28c466e9df37f4745dfb7aef20ab87ae",
     digest="46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
+    size=10_241_912,
     setting="backbone_path",
 )
+RESNET = Pinned(
+    "ResNet-18",
+    "timm/resnet18.a1_in1k",
+    revision="491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    digest="80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    size=46_807_446,
+    setting="backbone_path",
+)
+BACKBONE = (MOBILENET, RESNET)

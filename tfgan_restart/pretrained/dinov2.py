@@ -16,6 +16,7 @@ WEIGHTS = Pinned(
     "facebook/dinov2-small",
     revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
     digest="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    size=88_249_960,
 )
 _SIDE, _PATCH, _WIDTH, _HEADS, _BLOCKS = 224, 14, 384, 6, 12
 _GRID, _TRAINED_GRID = _SIDE // _PATCH, 37

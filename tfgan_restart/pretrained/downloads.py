@@ -24,17 +24,18 @@ class Pinned:
     repository: str
     revision: str
     digest: str
+    size: int  # bytes
     setting: str = "features_path"  # which gives a copy
 
     def read(self, path: Path | None) -> Weights:
+        """`path` is the file, or a folder that holds it under any name."""
         path = path or self.download()
-        if path.is_dir():
-            path /= _FILE
-        if not path.is_file() or file_digest(path) != self.digest:
-            raise UserError(
-                f"{path} does not hold the {self.title} weights. Give {self._where}, or delete a damaged download."
-            )
-        return load_file(path)
+        for file in path.rglob("*.safetensors") if path.is_dir() else [path]:
+            if file.is_file() and file.stat().st_size == self.size and file_digest(file) == self.digest:
+                return load_file(file)
+        raise UserError(
+            f"{path} does not hold the {self.title} weights. Give {self._where}, or delete a damaged download."
+        )
 
     def download(self) -> Path:
         import huggingface_hub  # slow to import

@@ -19,6 +19,7 @@ WEIGHTS = Pinned(
     "timm/inception_v3.tv_in1k",
     revision="393d84cc85c467d8fbc0dc81a65c04e87a32572c",
     digest="9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb",
+    size=95_533_832,
 )
 _FLOAT32 = {"dtype": "float32"}  # whatever Keras's global policy is
 

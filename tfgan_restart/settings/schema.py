@@ -112,7 +112,9 @@ class Settings(_Strict):
     )
     model_args: Arguments | None = _model("Arguments for a model of your own, such as depth=3.", _SHAPE, default=None)
     backbone_path: str | None = _model(
-        "The frozen weights of projected, in place of their download.", _MOVABLE | Tag.INHERITED, default=None
+        "A folder with the two frozen networks of projected, in place of their download.",
+        _MOVABLE | Tag.INHERITED,
+        default=None,
     )
     conditional: bool = _model(
         "Learn the classes, so that a sample can be asked for by class.", Tag.COST | Tag.INHERITED

@@ -8,7 +8,7 @@ from tfgan_restart.errors import UserError, brief
 from tfgan_restart.metrics.features import check_features_fit
 from tfgan_restart.models.catalog import has_backbone
 from tfgan_restart.own_code import is_own
-from tfgan_restart.pretrained.catalog import MOBILENET
+from tfgan_restart.pretrained.catalog import BACKBONE
 from tfgan_restart.pretrained.feature_network import load_network
 from tfgan_restart.settings.schema import Keys, Tag, own_parts
 from tfgan_restart.startup import start_keras
@@ -49,7 +49,8 @@ def check(
     for settings in left:
         check_batch_divides(settings, settings.replicas or len(checked.shares[0].gpus) or 1)
     for path in {settings.backbone_path for settings in left if has_backbone(settings.model)}:
-        MOBILENET.read(None if path is None else Path(path))
+        for weights in BACKBONE:
+            weights.read(None if path is None else Path(path))
     needed = [study.evaluate] * bool(left) + [
         Scoring.of_monitor(settings) for settings in left if settings.monitor_every
     ]

@@ -18,7 +18,7 @@ from tfgan_restart.runs.stored_networks import ROLES, Networks, read_network, wr
 from tfgan_restart.settings.schema import Settings, Tag
 from tfgan_restart.startup import true_float32
 from tfgan_restart.storage import claim_folder
-from tfgan_restart.training.devices import open_devices
+from tfgan_restart.training.devices import Devices, open_devices
 from tfgan_restart.training.first_networks import first_networks
 from tfgan_restart.training.monitoring import plan_monitoring
 from tfgan_restart.training.optimizers import players
@@ -43,16 +43,11 @@ def carry_out(plan: Plan, own: Networks) -> Run:
         if plan.settings.precision == "float32":
             stack.enter_context(true_float32())
         settings, images = plan.settled(plan.settings), plan.data.images
-        if plan.resumed:
-            # The user's own networks, or their function, lend the classes that they use.
-            like = (
-                first_networks(settings.replace(init_from=None), plan.space, images.shape[1:], own)
-                if is_own(settings.model)
-                else own
-            )
-            networks = {name: read_network(run, name, like.get(name)) for name in ROLES}
-        else:
-            networks = first_networks(settings, plan.space, images.shape[1:], own)
+        networks = (
+            _stored_networks(run, plan, own)
+            if plan.resumed
+            else first_networks(settings, plan.space, images.shape[1:], own)
+        )
         if settings.minutes is not None:  # timed on a spare stepper, since a schedule's period depends on the result
             pace = Stepper(settings, devices, networks, plan).lasting_pace()
             settings = plan.settled(plan.paced(plan.settings, pace))
@@ -87,15 +82,7 @@ def carry_out(plan: Plan, own: Networks) -> Run:
                 write_networks(run, networks)
             config = plan.config(settings)
             recorder = stack.enter_context(Recorder(run, config, stepper, monitor, plan.data, seconds))
-            model = f"{settings.model} of width {settings.width}" if settings.model else "your networks"
-            data = f"{len(images):,} images of {format_size(settings.image_size)} px"
-            logger.info("Training %s on %s (%s, batch %d) in %s", model, data, devices, settings.batch_size, run.path)
-            if not (settings.conditional or plan.resumed) and 1 < (count := len(plan.data.class_counts())) < len(
-                images
-            ):
-                logger.info(
-                    "The images are in %d classes. With %s, you could ask for one.", count, option("conditional", True)
-                )
+            _announce(run, plan, devices)
         _loop(run, stepper, recorder, settings.steps, stop)
 
     for name, network in own.items():
@@ -104,6 +91,24 @@ def carry_out(plan: Plan, own: Networks) -> Run:
         else:
             network.set_weights(stepper.gan.discriminator.get_weights())
     return run
+
+
+def _stored_networks(run: Run, plan: Plan, own: Networks) -> Networks:
+    """The user's own networks, or their function, lend the classes that they use."""
+    if is_own(plan.settings.model):
+        own = first_networks(plan.settings.replace(init_from=None), plan.space, plan.data.images.shape[1:], own)
+    return {name: read_network(run, name, own.get(name)) for name in ROLES}
+
+
+def _announce(run: Run, plan: Plan, devices: Devices) -> None:
+    settings, count, classes = plan.settings, len(plan.data.images), len(plan.data.class_counts())
+    model = f"{settings.model} of width {settings.width}" if settings.model else "your networks"
+    data = f"{count:,} images of {format_size(settings.image_size)} px"
+    logger.info("Training %s on %s (%s, batch %d) in %s", model, data, devices, settings.batch_size, run.path)
+    if 1 < classes < count and not (settings.conditional or plan.resumed):
+        logger.info(
+            "The images are in %d classes. With %s, you could ask for one.", classes, option("conditional", True)
+        )
 
 
 def _loop(run: Run, stepper: Stepper, recorder: Recorder | None, steps: int, stop: StopRequest) -> None:

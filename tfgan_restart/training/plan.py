@@ -21,7 +21,7 @@ from tfgan_restart.errors import UserError, command, existing, option
 from tfgan_restart.hardware import cluster_role
 from tfgan_restart.models.catalog import has_backbone
 from tfgan_restart.models.inputs import InputSpace
-from tfgan_restart.pretrained.catalog import MOBILENET
+from tfgan_restart.pretrained.catalog import BACKBONE
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.config import Config
 from tfgan_restart.runs.exports import KERAS_FILE, About, is_saved_model
@@ -31,6 +31,7 @@ from tfgan_restart.settings.defaults import DEFAULTS, Situation, steps_within, u
 from tfgan_restart.settings.schema import Keys, Settings, own_parts
 from tfgan_restart.startup import start_keras
 
+_BACKBONE_DIGEST = ",".join(weights.digest for weights in BACKBONE)
 _WEIGHTS_PATHS = {"features_path", "backbone_path"}
 
 logger = logging.getLogger(__name__)
@@ -73,7 +74,8 @@ class Plan:
             and not self.settings.backbone_path
         ):
             try:
-                MOBILENET.download()
+                for weights in BACKBONE:
+                    weights.download()
             except UserError as error:
                 logger.warning("Using dcgan, whose photos are poorer than those of projected. %s", error)
                 self.chosen = self.chosen | {"model": "dcgan"}
@@ -153,17 +155,11 @@ class Plan:
             follows |= {"monitor_every": {}} if asked.monitor_every is None else {}
             follows |= {"period": {"asked": str(asked.period)}} if asked.period.unit == "%" else {}
         from_length = {key: how | {"got": final[key]} for key, how in follows.items()}
-        digest = MOBILENET.digest if self.has_backbone else None
+        digest = _BACKBONE_DIGEST if self.has_backbone else None
+        record: Keys = {"own_networks": self.own_networks, "classes": dict(self.space.classes), "code": self.code}
+        digests: Keys = {"backbone_digest": digest, "labels_digest": self.labels_digest}
         return Config(
-            settings,
-            self.data.fingerprint,
-            len(self.data.images),
-            self.own_networks,
-            from_length,
-            digest,
-            dict(self.space.classes),
-            self.labels_digest,
-            self.code,
+            settings, self.data.fingerprint, len(self.data.images), from_length=from_length, **record, **digests
         )
 
     @property
@@ -204,7 +200,7 @@ def plan_new(
 def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
     config = run.read_config()
     recorded = config.settings
-    if config.backbone_digest not in (None, MOBILENET.digest):
+    if config.backbone_digest not in (None, _BACKBONE_DIGEST):
         raise UserError(f"{run.path} was trained against other frozen weights than this release has.")
     if "minutes" in chosen:
         chosen = dict(chosen)

@@ -9,20 +9,27 @@ import numpy as np
 import tensorflow as tf
 
 from tfgan_restart.data.batches import balanced, step_indices
+from tfgan_restart.data.levels import over_background
 from tfgan_restart.errors import UserError
 from tfgan_restart.models.cloning import copy_of, training_form
 from tfgan_restart.models.gan import GAN, LOSS_NAMES
 from tfgan_restart.models.losses import resolved
-from tfgan_restart.pretrained.mobilenet import MobileNet
+from tfgan_restart.pretrained.backbone import Backbone
 from tfgan_restart.runs.checkpoints import State
 from tfgan_restart.runs.stored_networks import ROLES, Networks
+from tfgan_restart.seeding import draw_subset
 from tfgan_restart.settings.schema import Settings
 from tfgan_restart.training.devices import Devices
 from tfgan_restart.training.optimizers import players
 from tfgan_restart.training.plan import Plan
 
+_EXAMPLES = 128
 _PACE_STEPS = 4
 _LASTING_PACE_SECONDS = 3
+
+
+def _examples(images: np.ndarray) -> np.ndarray:
+    return over_background(images[draw_subset(0, _EXAMPLES, len(images))]) / 127.5 - 1
 
 
 class Stepper:
@@ -33,7 +40,7 @@ class Stepper:
         self._settings, self._strategy, self._images = settings, devices.strategy, images
         self.sampled = copy_of(networks["generator"])  # plain float32, outside the strategy
         policy = "mixed_bfloat16" if settings.precision == "bfloat16" else "float32"
-        backbone = MobileNet(settings.backbone_path, policy) if plan.has_backbone else None
+        backbone = Backbone(_examples(images), settings.backbone_path, policy) if plan.has_backbone else None
         with self._strategy.scope():
             generator, discriminator = (
                 training_form(networks[role], settings.precision, devices.kind == "CPU") for role in ROLES

@@ -1,14 +1,15 @@
-"""A discriminator that judges a frozen network's features, after Sauer et al. (2021), and the pixels beside them."""
+"""A discriminator that judges frozen networks' features, after Sauer et al. (2021), and the pixels beside them."""
 
 import keras
 from keras import KerasTensor, layers
 
 from tfgan_restart.models.networks.blueprint import Blueprint, Pair, network
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
-from tfgan_restart.pretrained.mobilenet import map_shapes
+from tfgan_restart.pretrained.backbone import map_shapes
 
 _FEWEST_TO_HALVE = 7 * 7  # so that each head ends at about 4 x 4
 _HEAD_CHANNELS = 64
+_DEEPER_LEVELS = 2  # the coarsest get a second convolution, which costs little there
 
 
 def projected(plan: Blueprint) -> Pair:
@@ -26,18 +27,18 @@ def _generator(plan: Blueprint) -> keras.Model:
         x = layers.UpSampling2D()(layers.LeakyReLU(0.2)(plan.normalised(x, labels)))
         x = layers.Conv2D(channels, 3, padding="same", use_bias=level == 0, kernel_initializer=plan.normal())(x)
         x = plan.trim(x, level)
+        if level and doublings <= _DEEPER_LEVELS:
+            x = layers.LeakyReLU(0.2)(plan.normalised(x, labels))
+            x = layers.Conv2D(channels, 3, padding="same", use_bias=False, kernel_initializer=plan.normal())(x)
     return network([latents], labels, layers.Activation("tanh")(x), name="generator")
 
 
 def _heads(plan: Blueprint) -> keras.Model:
-    """From the frozen network's maps and the images, to a row of logits: some for each part of each."""
+    """From the frozen networks' maps and the images, to a row of logits: some for each part of each."""
     maps = [keras.Input(shape, name=f"map_{number}") for number, shape in enumerate(map_shapes(*plan.image_shape[:2]))]
     images, labels = keras.Input(plan.image_shape, name="images"), plan.labels()
     # The features alone let colours drift and leave fine stripes.
-    logits = [
-        *(_head(plan, x, labels, normalise_first=True) for x in maps),
-        _head(plan, images, labels, normalise_first=False),
-    ]
+    logits = [_head(plan, x, labels) for x in [*maps, images]]
     return network([*maps, images], labels, layers.Concatenate(axis=1)(logits), name="discriminator")
 
 

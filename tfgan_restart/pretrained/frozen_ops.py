@@ -1,0 +1,63 @@
+"""Layers with constant weights, which no optimizer or checkpoint sees and oneDNN rearranges only once.
+
+Only the gradient to the images is ever needed. Here it is made of forward convolutions, which on a CPU are far faster
+than TensorFlow's backward ones for depthwise and strided layers. Sizes must be even wherever the stride is 2.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+OfTensor = Callable[[tf.Tensor], tf.Tensor]
+
+
+def like(x: tf.Tensor, values: np.ndarray) -> tf.Tensor:
+    return tf.constant(values.astype(x.dtype.as_numpy_dtype))
+
+
+def conv(x: tf.Tensor, kernel: np.ndarray, bias: np.ndarray, stride: int = 1) -> tf.Tensor:
+    def backward(slope: tf.Tensor) -> tf.Tensor:
+        if stride == 1:
+            return tf.nn.conv2d(slope, like(x, kernel[::-1, ::-1].transpose(0, 1, 3, 2)), 1, "SAME")
+        # Each output pixel holds the slopes of a 2 x 2 block of the input, from the taps that fall on each of the four.
+        side, channels = len(kernel), kernel.shape[2]
+        taps = np.pad(kernel, [(side // 2 % 2, 1 - side // 2 % 2)] * 2 + [(0, 0)] * 2)
+        count = len(taps) // 2
+        taps = taps.reshape(count, 2, count, 2, channels, -1)[::-1, :, ::-1].transpose(0, 2, 5, 1, 3, 4)
+        blocks = tf.nn.conv2d(slope, like(x, taps.reshape(count, count, -1, 4 * channels)), 1, "SAME")
+        rows = tf.transpose(tf.reshape(blocks, (-1, slope.shape[2], 2, 2 * channels)), (0, 2, 1, 3))
+        return tf.reshape(rows, (-1, *x.shape[1:]))
+
+    padding = "SAME" if stride == 1 else margins(len(kernel))
+    return _linear(x, lambda x: tf.nn.conv2d(x, like(x, kernel), stride, padding), bias, backward)
+
+
+def depthwise(x: tf.Tensor, kernel: np.ndarray, bias: np.ndarray, stride: int) -> tf.Tensor:
+    kernel = kernel.transpose(0, 1, 3, 2)
+
+    def forward(x: tf.Tensor) -> tf.Tensor:
+        padded = x if stride == 1 else tf.pad(x, margins(len(kernel)))
+        return tf.nn.depthwise_conv2d(
+            padded, like(x, kernel), (1, stride, stride, 1), "SAME" if stride == 1 else "VALID"
+        )
+
+    def backward(slope: tf.Tensor) -> tf.Tensor:
+        _, height, width, channels = x.shape
+        if stride == 2:  # a zero after each pixel, and a row of them after each row
+            slope = tf.reshape(
+                tf.pad(tf.reshape(slope, (-1, channels)), [(0, 0), (0, channels)]), (-1, width * channels)
+            )
+            slope = tf.reshape(tf.pad(slope, [(0, 0), (0, width * channels)]), (-1, height, width, channels))
+        return tf.nn.depthwise_conv2d(slope, like(x, kernel[::-1, ::-1]), (1, 1, 1, 1), "SAME")
+
+    return _linear(x, forward, bias, backward)
+
+
+def _linear(x: tf.Tensor, forward: OfTensor, bias: np.ndarray, backward: OfTensor) -> tf.Tensor:
+    return tf.custom_gradient(lambda x: (tf.nn.bias_add(forward(x), like(x, bias)), backward))(x)
+
+
+def margins(side: int) -> list[tuple[int, int]]:
+    """PyTorch pads both sides alike at stride 2, unlike `"SAME"`."""
+    return [(0, 0), (side // 2, side // 2), (side // 2, side // 2), (0, 0)]
