@@ -2,6 +2,7 @@ import json
 import shutil
 from functools import cache, partial
 from types import SimpleNamespace
+from unittest.mock import ANY
 
 import numpy as np
 import psutil
@@ -56,7 +57,7 @@ def test_a_run_its_export_and_its_pngs_score_alike(finished_run, photos):
     ]
     assert "biased" in result.stderr
     invoke("sample", finished_run, "--count", 16, "--out", "pngs")
-    assert vars(quick("pngs", photos)) == scores | {"step": None}
+    assert vars(quick("pngs", photos)) == scores | {"step": None, "variety": ANY}
     assert vars(quick(export(finished_run), photos)) == scores
 
 

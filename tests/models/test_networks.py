@@ -17,7 +17,7 @@ def test_every_model_fits_every_size(model, shape):
     images = generator(np.ones((2, 5), np.float32), training=True)
     assert images.shape == (2, *shape)
     assert np.abs(images).max() <= 1
-    maps = [np.ones((2, *size), np.float32) for size in map_shapes(*shape[:2])] if MODELS[model].backbone else []
+    maps = [tf.ones((2, *size)) for size in map_shapes(*shape[:2])] if MODELS[model].backbone else []
     assert discriminator([*maps, images] if maps else images).shape[-1] == 1
 
 

@@ -96,7 +96,7 @@ def test_periods(period, steps):
 def test_resolved_settings_survive_a_file(given):
     settings = resolved(**given)
     Path("s.toml").write_text(tomli_w.dumps(settings.as_keys()), encoding="utf-8")
-    assert with_defaults(chosen_settings("s.toml")) == settings
+    assert with_defaults(chosen_settings("s.toml", {})) == settings
 
 
 @given(key=st.sampled_from(list(FIELDS)), value=st.floats() | st.integers() | st.text() | st.lists(st.integers()))

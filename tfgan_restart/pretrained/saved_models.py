@@ -49,13 +49,13 @@ def load_saved_model(folder: Path) -> Any:
 def _runnable_ops(graph: Any) -> set[str]:
     """All that loading or a call can reach. Every model also has operations to save itself, which neither does."""
     objects = graph.object_graph_def.SerializeToString()
-    roots = [function.signature.name for function in graph.graph_def.library.function]
-    roots = [name for name in roots if name.encode() in objects]
+    names = [function.signature.name for function in graph.graph_def.library.function]
+    functions, roots = [name for name in names if name.encode() in objects], []
     for signature in graph.signature_def.values():
         roots += [name for output in signature.outputs.values() for name in _tensor_names(output)]
     roots += [name for collection in graph.collection_def.values() for name in collection.node_list.value]
-    restoring = _ops_behind(graph.graph_def, [graph.saver_def.restore_op_name])
-    return _ops_behind(graph.graph_def, roots) | (restoring - {"RestoreV2"})
+    restoring = _ops_behind(graph.graph_def, [graph.saver_def.restore_op_name], [])
+    return _ops_behind(graph.graph_def, roots, functions) | (restoring - {"RestoreV2"})
 
 
 def _tensor_names(info: Any) -> list[str]:
@@ -63,21 +63,23 @@ def _tensor_names(info: Any) -> list[str]:
     return [info.name, *sparse, *(name for part in info.composite_tensor.components for name in _tensor_names(part))]
 
 
-def _ops_behind(graph: Any, roots: list[str]) -> set[str]:
-    bodies: dict[str, list[Any]] = defaultdict(list)  # a node of the main graph, or all of a function's
+def _ops_behind(graph: Any, tensors: list[str], functions: list[str]) -> set[str]:
+    """From tensors of the main graph back through their inputs, and through all of each function that is named."""
+    nodes, bodies, reached = defaultdict(list), defaultdict(list), []
     for node in graph.node:
-        bodies[node.name].append(node)
+        nodes[node.name].append(node)
     for function in graph.library.function:
         bodies[function.signature.name] += function.node_def
-    main, ops, pending = {node.name: node for node in graph.node}, set(), list(roots)
+    pending = list(tensors)
     while pending:
-        wanted = pending.pop()
-        for name in (wanted, wanted.lstrip("^").partition(":")[0]):
-            for node in bodies.pop(name, ()):
-                ops.add(node.op)
-                pending += [node.op, *_functions_in(node.attr.values())]
-            pending += main.pop(name).input if name in main else ()
-    return ops
+        for node in nodes.pop(pending.pop().lstrip("^").partition(":")[0], ()):
+            reached.append(node)
+            pending += node.input
+    reached += [node for name in functions for node in bodies.pop(name, ())]
+    for node in reached:  # which grows as it goes
+        for name in (node.op, *_functions_in(node.attr.values())):
+            reached += bodies.pop(name, ())
+    return {node.op for node in reached}
 
 
 def _functions_in(attributes: Iterable[Any]) -> Iterator[str]:
