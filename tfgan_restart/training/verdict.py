@@ -41,7 +41,7 @@ class CollapseWatch:
             logger.warning(
                 "Warning: the generator has been collapsed since step %d. %s",
                 self._since,
-                _remedy(self._settings),
+                _remedy(self._run, self._settings),
             )
 
 
@@ -52,7 +52,7 @@ def give_verdict(run: Run, settings: Settings, findings: Findings, metrics: dict
     elif findings.step < FIRST_STEPS and not run.before_collapse_file.exists():
         lines.append(f"The samples hardly vary yet, as is usual at step {findings.step}. Train for longer.")
     else:
-        lines.append(f"{findings.on_collapse()} {_remedy(settings)}")
+        lines.append(f"{findings.on_collapse()} {_remedy(run, settings)}")
         if run.before_collapse_file.exists():
             use = command("sample", run.path, weights="before-collapse")
             lines.append(f"The generator of step {load_sampled(run, 'before-collapse').step} was kept: {use}")
@@ -86,7 +86,12 @@ def _on_scores(run: Run, steps: np.ndarray, scores: np.ndarray) -> list[str]:
     return lines
 
 
-def _remedy(settings: Settings) -> str:
+def _remedy(run: Run, settings: Settings) -> str:
     lower = f"{option('g_rate', settings.g_rate / 4)} and {option('d_rate', settings.d_rate / 4)}"
     other = "" if settings.g_optimizer == settings.d_optimizer == "adam" else f", or {option('optimizer', 'adam')}"
-    return f"Train afresh with {lower}{other}."
+    slow = (
+        ""
+        if run.before_collapse_file.exists()
+        else " It was never varied, so it may instead need more steps or higher rates."
+    )
+    return f"Train afresh with {lower}{other}.{slow}"
