@@ -20,6 +20,7 @@ TRAIN = [sys.executable, "-m", "tfgan_restart", "train"]
 # Frequent checkpoints and grids, so that many kills land within a write.
 FLAGS = ["--model", "sngan", "--g-optimizer", "cg-hz", "--d-updates", "2", "--image-size", "16", "--width", "32"]
 FLAGS += ["--d-schedule", "restart", "--period", "20", "--checkpoint-every", "3", "--sample-every", "10"]
+FLAGS += ["--batch-size", "64"]
 
 
 def lines(run: Run) -> list[list[str]]:

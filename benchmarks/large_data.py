@@ -42,7 +42,20 @@ def main() -> None:
                 start = time.perf_counter()
                 load_images(folder, 64, crop="face")
                 print(f"{count:,} images {state} in {time.perf_counter() - start:.1f} s", flush=True)
-            flags = ["--crop", "face", "--width", "4", "--steps", "200", "--monitor-every", "0"]
+            flags = [
+                "--crop",
+                "face",
+                "--model",
+                "dcgan",
+                "--width",
+                "4",
+                "--batch-size",
+                "64",
+                "--steps",
+                "200",
+                "--monitor-every",
+                "0",
+            ]
             command = [sys.executable, str(OVERHEAD), "--data", str(folder), "--out", f"{scratch}/run", *flags]
             print(subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[-1])
 

@@ -133,7 +133,7 @@ def main(suites: tuple[str, ...], rounds: int, steps: int, bfloat16: bool) -> No
             "Adam, restart": partial(ours, d_schedule="restart"),
             **{f"cg-{rule}": partial(ours, optimizer=f"cg-{rule}") for rule in RULES},
         },
-        "models": {model: partial(ours, model=model) for model in MODELS},
+        "models": {model: partial(ours, model=model) for model in sorted(MODELS, key=lambda name: name != "dcgan")},
     }
     for suite in suites or loops:
         print(f"\n{suite}")

@@ -17,7 +17,7 @@ from tests.helpers import ROOT, flags, invoke, store_dataset
 from tfgan_restart import load_images
 from tfgan_restart.optim import conjugate_gradient, schedules
 
-SHIPPED = ("cifar10",)
+SHIPPED = ("cifar10", "flowers")
 PAGES = [
     ROOT / "README.md",
     *sorted((ROOT / "docs").glob("*.md")),
@@ -51,6 +51,8 @@ def test_examples_run(page, photos, stand_in_cifar10, inception_weights):
         shutil.copytree(ROOT / "saved_models" / name, f"saved_models/{name}")
     shutil.copy(ROOT / "examples/own_method/mine.py", ".")
     namespace = {}
+    if page.parent.name in SHIPPED:  # a model card's code runs in its own folder
+        shutil.copytree(page.parent, ".", dirs_exist_ok=True)
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(code, namespace)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from tests.helpers import ROOT, invoke, python
-from tfgan_restart import export, load_images
+from tfgan_restart import export, load_images, sample
 from tfgan_restart.errors import UserError
 from tfgan_restart.inference.sampling import walk
 from tfgan_restart.models.inputs import InputSpace
@@ -73,3 +73,14 @@ def test_the_shipped_generator_has_the_colours_of_cifar10():
     np.testing.assert_allclose(images.mean((0, 1, 2)), [0.491, 0.482, 0.447], atol=0.03)
     np.testing.assert_allclose(images.std((0, 1, 2)), [0.247, 0.243, 0.262], atol=0.03)
     assert sum(path.stat().st_size for path in folder.rglob("*")) < 6e6
+
+
+def test_the_shipped_flowers_have_their_classes_colours():
+    folder = ROOT / "saved_models/flowers"
+    (_, _, daisy_blue), (rose_red, rose_green, _), (_, _, sunflower_blue) = (
+        sample(folder, class_name=name)[:, 24:40, 24:40].mean(axis=(0, 1, 2))
+        for name in ("daisy", "roses", "sunflowers")
+    )
+    assert daisy_blue > sunflower_blue + 20
+    assert rose_red > rose_green + 20
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 1e7

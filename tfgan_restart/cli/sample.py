@@ -18,7 +18,7 @@ from tfgan_restart.storage import unused
 )
 @click.option("--count", type=click.IntRange(1), help="How many images.  [default: 64; 16 for a GIF]")
 @click.option("--class", "class_name", multiple=True, help="A class of a conditional generator.  [default: all]")
-@click.option("--truncation", type=float, default=1.0, show_default=True, help="Below 1: safer, less varied images.")
+@click.option("--truncation", type=float, default=1.0, show_default=True, help="Below 1: more typical, less varied.")
 @seed_option
 @weights_option
 def sample(source: Path, out: Path | None, **choices: Any) -> None:

@@ -56,7 +56,7 @@ def sample(
         count: How many.
         seed: Fixes the noise and the classes.
         class_name: One class of a conditional generator, or a list. The default is all, in the data's proportions.
-        truncation: Multiplies the noise. Below 1 it gives safer, less varied images.
+        truncation: Multiplies the noise. Below 1 it gives more typical, less varied images.
         weights: `"last"`, `"best"` or `"before-collapse"`, for a run.
     """
     check_number("count", count, at_least=1, at_most=MAX_COUNTS[""], whole=True)

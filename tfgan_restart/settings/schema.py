@@ -113,7 +113,7 @@ class Settings(_Strict):
     model_args: Arguments | None = _model("Arguments for a model of your own, such as depth=3.", _SHAPE, default=None)
     backbone_path: str | None = _model(
         "A folder with the two frozen networks of projected, in place of their download.",
-        _MOVABLE | Tag.INHERITED,
+        _MOVABLE,
         default=None,
     )
     conditional: bool = _model(

@@ -80,6 +80,10 @@ class SpectralConv2D(_SpectralLayer):
     def call(self, inputs: tf.Tensor, training: bool | None = False) -> tf.Tensor:
         return self._add_bias(self.convolution_op(inputs, self.normalised_kernel(training)))
 
+    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        lost = 0 if self.padding == "same" else self.kernel_size - 1
+        return input_shape[0], *(side and -((lost - side) // self.strides) for side in input_shape[1:3]), self.units
+
     def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         return tf.nn.conv2d(inputs, kernel, self.strides, self.padding.upper())
 
