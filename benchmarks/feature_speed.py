@@ -71,7 +71,7 @@ def main() -> None:
     for name in sys.argv[1:] or ["inception-v3", "dinov2"]:
         with tempfile.TemporaryDirectory() as scratch:
             our_file, their_file = Path(scratch, "ours.npy"), Path(scratch, "theirs.npy")
-            loops = {name: partial(ours, name=name, out=our_file), **rivals(name, their_file)}
+            loops: dict[str, Loop] = {name: partial(ours, name=name, out=our_file), **rivals(name, their_file)}
             times = take_turns(loops, rounds=7, steps=1)
             difference = np.linalg.norm(np.load(our_file) - np.load(their_file)) / np.linalg.norm(np.load(their_file))
         for loop, seconds in times.items():

@@ -65,7 +65,8 @@ def _tensor_names(info: Any) -> list[str]:
 
 def _ops_behind(graph: Any, tensors: list[str], functions: list[str]) -> set[str]:
     """From tensors of the main graph back through their inputs, and through all of each function that is named."""
-    nodes, bodies, reached = defaultdict(list), defaultdict(list), []
+    nodes, reached = defaultdict(list), []
+    bodies: dict[str, list[Any]] = defaultdict(list)
     for node in graph.node:
         nodes[node.name].append(node)
     for function in graph.library.function:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from tfgan_restart.errors import UserError, check_choice, suggestion
+from tfgan_restart.errors import UserError, check_choice, option, suggestion
 from tfgan_restart.metrics.catalog import DEFAULT_SAMPLES, MAX_SAMPLES
 from tfgan_restart.pretrained.catalog import DEFAULT_NETWORK, NETWORKS
 from tfgan_restart.seeding import MAX_SEED
@@ -154,7 +154,9 @@ def _checked(table: Keys) -> Study:
     if any("seed" in keys for keys in (study.train, study.grid, *study.arms.values())):
         raise UserError("A study's seeds go in `seeds`, at the top. Remove `seed`.")
     if any("minutes" in keys for keys in (study.train, study.grid, *study.arms.values())):
-        raise UserError("With `minutes`, a study would not repeat. Give each arm its `steps`; --dry-run has the times.")
+        raise UserError(
+            f"With `minutes`, a study would not repeat. Give each arm `steps`; {option('dry_run')} has the times."
+        )
     runs = len(study.arms) * len(study.seeds)
     for values in study.grid.values():
         runs *= len(values)
