@@ -29,10 +29,10 @@ def packed(kind):
     return Path("photos" if kind == "folder" else shutil.make_archive("packed", kind, "photos"))
 
 
-def zipped(names, code="utf-8"):
+def zipped(names, code="utf-8", flags=0):
     class Member(zipfile.ZipInfo):
         def _encodeFilenameFlags(self):
-            return self.filename.encode(code), self.flag_bits
+            return self.filename.encode(code), flags
 
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, image in zip(names, PIXELS, strict=False):
@@ -90,6 +90,9 @@ def test_names_in_other_encodings():
     assert (len(load_images("a.zip")), len(load_images("a.zip", class_name="a"))) == (3, 1)
     with pytest.raises(UserError, match=r"encoding.*Unpack"):
         load_images("a.zip", class_name="ソ")
+    Path("lying.zip").write_bytes(zipped(["表.png"], "cp932", flags=0x800))  # it claims UTF-8
+    with pytest.raises(UserError, match="damaged"):
+        load_images("lying.zip")
     Path("mac.zip").write_bytes(zipped(["кошки/a.png", "b.png"]))
     np.testing.assert_array_equal(load_images("mac.zip", 16, "кошки"), PIXELS[:1])
 

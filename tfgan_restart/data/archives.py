@@ -21,6 +21,7 @@ MAX_MEMBER_BYTES = 2 * 2**30
 
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # a zip member's flags
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, lzma.LZMAError, zlib.error, OSError, UnicodeDecodeError)
 _UNPACK = "Unpack it, and give the folder."
 
 
@@ -40,7 +41,7 @@ class _Archive(Files):
             yield
         except PermissionError:
             raise
-        except (zipfile.BadZipFile, tarfile.TarError, EOFError, lzma.LZMAError, zlib.error, OSError) as error:
+        except _DAMAGE as error:
             raise UserError(f"{self.name} is damaged or cut short ({error}). Copy or download it again.") from error
 
 
