@@ -26,6 +26,7 @@ PARTIAL_SUFFIX = ".partial"
 # Our folders carry this file, and our other outputs these bytes near their start, so that we never train on them.
 NOT_DATA_MARKER = ".not-training-data"
 OWN_OUTPUT = b"Made by tfgan-restart, not training data"
+HEAD_BYTES = 4096  # how much of a file is read to tell what it is
 
 _MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"  # process numbers mean nothing on another
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
@@ -102,7 +103,7 @@ def check_is_no_input(out: Path, inputs: Iterable[str | os.PathLike[str]]) -> No
     if not out.is_file():
         return
     with out.open("rb") as file:
-        ours = OWN_OUTPUT in file.read(4096)
+        ours = OWN_OUTPUT in file.read(HEAD_BYTES)
     places = {out.resolve(), out.parent.resolve() / out.name}  # a link among the photos counts too
     for given in (Path(name).expanduser().resolve() for name in inputs):
         within = not ours and any(given in place.parents for place in places)

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-HEAD_BYTES = 4096
-
 _UNPACK = "Give its own path as the data, or unpack it"
 _CONVERT = "Save its images as files, or as an .npy array of [N, H, W, C]"
 

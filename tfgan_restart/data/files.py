@@ -15,11 +15,11 @@ from typing import IO
 from PIL import Image, UnidentifiedImageError
 
 from tfgan_restart.data.classes import classes_from_folders
-from tfgan_restart.data.containers import HEAD_BYTES, Container, container_of
+from tfgan_restart.data.containers import Container, container_of
 from tfgan_restart.data.decoding import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Decoder, looks_like_an_image
 from tfgan_restart.data.source import Entry, Source, composed, file_stamp
 from tfgan_restart.errors import UserError
-from tfgan_restart.storage import NOT_DATA_MARKER, OWN_OUTPUT
+from tfgan_restart.storage import HEAD_BYTES, NOT_DATA_MARKER, OWN_OUTPUT
 
 LABELS_FILE = "dataset.json"
 

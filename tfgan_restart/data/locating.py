@@ -12,11 +12,12 @@ import numpy as np
 from tfgan_restart.data.archives import Tar, Zip
 from tfgan_restart.data.arrays import Array
 from tfgan_restart.data.classes import ClassesLike, class_list
-from tfgan_restart.data.containers import HEAD_BYTES, container_of
+from tfgan_restart.data.containers import container_of
 from tfgan_restart.data.decoding import READABLE_SUFFIXES, looks_like_an_image
 from tfgan_restart.data.files import Folder, SingleFile
 from tfgan_restart.data.source import Source
 from tfgan_restart.errors import UserError, missing_path, suggestion
+from tfgan_restart.storage import HEAD_BYTES
 
 DIGITS = "digits"
 

@@ -18,15 +18,17 @@ from tfgan_restart.storage import write_csv
 
 SCORE = "quick_fid"
 
+Rows = tuple[list[str], list[dict[str, str]]]  # the columns, and each row by column
+
 _EVENT_EVERY = 50
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+([eE][-+]?\d+)?")
 
 
 class MetricsLog:
-    def __init__(self, run: Run, columns: Sequence[str], step: int) -> None:
-        """Opens the log for the rows after `step`."""
+    def __init__(self, run: Run, columns: Sequence[str], step: int, earlier: Rows) -> None:
+        """Opens the log for the rows after `step`. `earlier` is what it held."""
         ours = ["step", "seconds", *columns]
-        theirs, rows = read_rows(run.metrics_file) if run.metrics_file.exists() else ([], [])
+        theirs, rows = earlier
         self._columns = ours + [name for name in theirs if name not in ours]
         # A killed run wrote rows after its checkpoint.
         write_csv(run.metrics_file, self._columns, (row for row in rows if int(row["step"]) <= step))
@@ -77,7 +79,7 @@ def _as_os_error() -> Iterator[None]:
         ) from error
 
 
-def read_rows(path: Path) -> tuple[list[str], list[dict[str, str]]]:
+def read_rows(path: Path) -> Rows:
     """The columns and the rows in order of step, also after a spreadsheet has saved them."""
     try:
         text = path.read_text(encoding="utf-8-sig")

@@ -67,13 +67,12 @@ class Recorder:
         elif self._stepper.step == settings.steps:  # --steps may have ended the run where it had stopped
             self._stepper.update_sampled()
             self._draw_grid()
-        if run.metrics_file.exists():
-            read_rows(run.metrics_file)  # refuse before anything changes
+        earlier = read_rows(run.metrics_file) if run.metrics_file.exists() else ([], [])  # may refuse, so it is first
         self._config.write(run.config_file)
         for outdated in (run.verdict_file, run.findings_file):
             outdated.unlink(missing_ok=True)
         columns = self._stepper.columns + ([SCORE] if settings.monitor_every or run.best_file.exists() else [])
-        self._log = MetricsLog(run, columns, self._stepper.step)
+        self._log = MetricsLog(run, columns, self._stepper.step, earlier)
         self._saved_at = self._drawn_at = self._step_began = time.perf_counter()
         return self
 
@@ -108,9 +107,10 @@ class Recorder:
         saves = stopping or due(settings.checkpoint_every) or now - self._saved_at > 60 * settings.checkpoint_minutes
         if monitor or draws or saves:
             self._stepper.update_sampled()
-            self._watch.look(self._checkpoint(whole=False))
+            sampled = self._checkpoint(whole=False)
+            self._watch.look(sampled)
         if monitor:
-            self._score = monitor.score_and_keep_best(self._run, self._sampler, self._checkpoint(whole=False))
+            self._score = monitor.score_and_keep_best(self._run, self._sampler, sampled)
             row = row | {SCORE: self._score}
         self._log.add(step, self._seconds, row)
         if draws:
