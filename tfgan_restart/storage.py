@@ -83,8 +83,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """A folder of our output that appears at the vacant `path` only once it is whole."""
+def atomic_folder(path: Path, last: str = "") -> Iterator[Path]:
+    """A folder of our output that appears at the vacant `path` only once it is whole.
+
+    Into a folder that is already there the files move one by one, and the one named `last` after all others.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     stays = path.exists()  # it may be someone's working folder, or a mount
     with _draft_of(path / "draft" if stays else path) as draft:
@@ -94,7 +97,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         if not stays:
             draft.rename(path)
             return
-        for part in list(draft.iterdir()):
+        for part in sorted(draft.iterdir(), key=lambda part: part.name == last):
             part.rename(path / part.name)
 
 

@@ -54,7 +54,7 @@ def export(run: Any, out: str | os.PathLike[str] | None = None, weights: str = "
         _write_litert(sampler, path, target)
         card.write(target.with_suffix(".md"), target.with_suffix(".png"), litert=target.name)
         return target
-    with atomic_folder(target) as draft:
+    with atomic_folder(target, last="saved_model.pb") as draft:
         _write_saved_model(sampler, draft)
         assert sampler.network is not None
         sampler.network.save(draft / KERAS_FILE)
