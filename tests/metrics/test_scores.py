@@ -74,6 +74,15 @@ def test_tiled_neighbours_match_brute_force(monkeypatch):
     assert neighbourhood(real, fake) == expected
 
 
+def test_float32_distances_hold_for_long_features_far_from_the_origin():
+    rng = np.random.default_rng(0)
+    real, fake = np.float32(300 + rng.normal(size=(2, 300, 12)) @ rng.normal(size=(12, 2048)))
+    precision = (cdist(real, fake) < np.sort(cdist(real, real))[:, [3]]).any(0).mean()
+    assert 0.2 < neighbourhood(real, fake).precision == precision < 0.99
+    assert neighbourhood(real, real) == Neighbourhood(1, 1, 1, 1)
+    assert neighbourhood(real, real[np.arange(100) % 10]).recall == 10 / 300
+
+
 def test_known_answers():
     real = cloud(200, 0, shift=3)
     assert neighbourhood(real, real) == Neighbourhood(1, 1, 1, 1)

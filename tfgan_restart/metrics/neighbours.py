@@ -1,7 +1,7 @@
 """Quality and diversity apart, from balls that reach each image's k-th nearest neighbour.
 
 Precision and recall follow Kynkäänniemi et al. (2019), and density and coverage Naeem et al. (2020),
-each with its paper's k. All distances are squared, and taken a tile at a time.
+each with its paper's k. All distances are squared, and taken a tile at a time in float32, which halves the time.
 """
 
 import math
@@ -15,8 +15,8 @@ from tfgan_restart import progress
 
 PRECISION_K = 3
 DENSITY_K = 5
-_TILE = 2048
-_ROUNDING = 1e-12
+_TILE = 2000  # a power of two would make a tile's columns clash in the cache
+_ROUNDING = 2e-6  # of a distance, as a share of the two points' squared lengths
 
 
 @dataclass(frozen=True)
@@ -38,44 +38,49 @@ def neighbourhood(real: np.ndarray, fake: np.ndarray) -> Neighbourhood | None:
     with progress.bar("Neighbours", tiles, "tile", delay=1) as bar:
         real_radii, fake_radii = _radii(real, bar), _radii(fake, bar)
         for r, f, distances in _tiles(real, fake, bar):
-            precise[f] |= _inside(distances, real_radii[r, PRECISION_K, None]).any(axis=0)
-            recalled[r] |= _inside(distances, fake_radii[None, f, PRECISION_K]).any(axis=1)
-            in_real_ball = _inside(distances, real_radii[r, DENSITY_K, None])
-            covered[r] |= in_real_ball.any(axis=1)
-            memberships += int(in_real_ball.sum())
+            recalled[r] |= (distances <= fake_radii[f, PRECISION_K]).any(axis=1)
+            near = np.flatnonzero(distances.min(axis=1) <= real_radii[r, DENSITY_K])  # usually few
+            distances, radii = distances[near], real_radii[r][near]
+            precise[f] |= (distances <= radii[:, PRECISION_K, None]).any(axis=0)
+            covered[r.start + near] = True
+            memberships += int(np.count_nonzero(distances <= radii[:, DENSITY_K, None]))
     density = memberships / (DENSITY_K * len(fake))
     return Neighbourhood(float(precise.mean()), float(recalled.mean()), density, float(covered.mean()))
 
 
-def _inside(distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    """A ball's rim is outside it and its centre inside, however the rounding falls."""
-    return distances <= radii * (1 - 1e-9)
-
-
 def _radii(points: np.ndarray, bar: tqdm) -> np.ndarray:
-    """Column k is the distance to the k-th nearest neighbour. Column 0 is the point itself."""
-    nearest = np.full((len(points), DENSITY_K + 1), np.inf)
+    """Column k is just short of the k-th nearest neighbour, so a ball's rim is outside it and its centre inside."""
+    nearest = np.full((len(points), DENSITY_K + 1), np.inf, np.float32)
 
     def merge(rows: slice, distances: np.ndarray) -> None:
-        candidates = np.concatenate([nearest[rows], distances], axis=1)
-        nearest[rows] = np.partition(candidates, DENSITY_K, axis=1)[:, : DENSITY_K + 1]
+        gaining = np.flatnonzero(distances.min(axis=1) < nearest[rows, DENSITY_K])
+        candidates = np.concatenate([nearest[rows][gaining], distances[gaining]], axis=1)
+        candidates.partition(DENSITY_K)
+        nearest[rows.start + gaining] = np.sort(candidates[:, : DENSITY_K + 1])
 
     for rows, columns, distances in _tiles(points, points, bar, upper_half=True):
         merge(rows, distances)
         if rows != columns:
             merge(columns, distances.T)
-    return np.sort(nearest, axis=1)
+    return np.maximum(nearest * (1 - 4 * _ROUNDING), 0)
 
 
 def _tiles(
     first: np.ndarray, second: np.ndarray, bar: tqdm, upper_half: bool = False
 ) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    """Each distance errs on the short side, so that equal points are never above zero apart."""
+    centre = np.float32(first.mean(axis=0, dtype=np.float64))  # shorter vectors round less
+
+    def extended(points: np.ndarray, start: int) -> np.ndarray:
+        """Two more columns bring the squared lengths into the product, and spare two passes over it."""
+        block = np.ones((len(points[start : start + _TILE]), points.shape[1] + 2), np.float32)
+        centred = np.subtract(points[start : start + _TILE], centre, out=block[:, 2:])
+        block[:, 0] = (1 - _ROUNDING) * np.einsum("ij,ij->i", centred, centred)
+        return block
+
     for row in range(0, len(first), _TILE):
-        a = first[row : row + _TILE].astype(np.float64)
+        a = extended(first, row)
+        a[:, :2], a[:, 2:] = a[:, [1, 0]], -2 * a[:, 2:]
         for column in range(row if upper_half else 0, len(second), _TILE):
-            b = second[column : column + _TILE].astype(np.float64)
-            squares = np.einsum("ij,ij->i", a, a)[:, None] + np.einsum("ij,ij->i", b, b)
-            distances = squares - 2 * (a @ b.T)
-            distances[distances < _ROUNDING * squares] = 0
-            yield slice(row, row + _TILE), slice(column, column + _TILE), distances
+            yield slice(row, row + _TILE), slice(column, column + _TILE), a @ extended(second, column).T
             bar.update()
