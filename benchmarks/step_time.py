@@ -6,6 +6,7 @@ python benchmarks/step_time.py [SUITE ...]
 
 import os
 import tempfile
+from contextlib import nullcontext
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -32,11 +33,11 @@ def random_images(size: int) -> np.ndarray:
 def ours(tick: Tick, size: int = 32, stock_layers: bool = False, **settings: Any) -> None:
     """The loop of `tfgan-restart train` itself, with its input and logging."""
     start_tensorflow()
-    from tfgan_restart.models import cloning
+    from tfgan_restart.models import gan
     from tfgan_restart.training.recording import Recorder
 
     if stock_layers:
-        cloning.stand_ins_for = lambda network, on_cpu: {}
+        patch.object(gan, "standing_in", lambda *networks: nullcontext()).start()
     record = Recorder.record
 
     def record_and_tick(*arguments: Any) -> None:

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfgan_restart.models.cloning import training_form
+from tfgan_restart.models.cloning import copy_of
 from tfgan_restart.models.kernels import strided, winograd
+from tfgan_restart.models.kernels.stand_ins import standing_in
 from tfgan_restart.models.losses import gradient_penalty
 from tfgan_restart.models.networks.blueprint import Blueprint
 
@@ -63,7 +64,7 @@ def test_strided_equals_the_plain_convolutions(size, channels, dtype, tolerance)
         assert_near(*(with_two_gradients(form, inputs, kernel) for form in (in_dtype(ours), plain)), tolerance)
 
 
-def test_the_gradient_penalty_through_a_training_form():
+def test_the_gradient_penalty_through_stand_ins():
     critic = Blueprint((16, 16, 3), width=32, latent_size=4).build("wgan-gp")[1]
     real, fake = tf.random.stateless_normal((2, 4, 16, 16, 3), (0, 1))
 
@@ -72,12 +73,15 @@ def test_the_gradient_penalty_through_a_training_form():
             penalty = gradient_penalty(form, real, fake, tf.fill([4], 0.3))
         return tape.gradient(penalty, [weight for weight in form.trainable_weights if weight.name == "kernel"])
 
-    fast = training_form(critic, "float32", on_cpu=True)
-    assert_near(tf.function(lambda: kernel_gradients(fast), autograph=False)(), kernel_gradients(critic), 1e-4)
+    with standing_in(critic):
+        fast = tf.function(lambda: kernel_gradients(critic), autograph=False)()
+    assert_near(fast, kernel_gradients(critic), 1e-4)
 
 
-@pytest.mark.parametrize(("model", "role"), [("dcgan", 0), ("dcgan", 1), ("sngan", 1), ("projected", 0)])
-def test_a_training_form_equals_its_network(model, role):
+@pytest.mark.parametrize(
+    ("model", "role"), [("dcgan", 0), ("dcgan", 1), ("sngan", 1), ("projected", 0), ("sngan-resnet", 1)]
+)
+def test_a_network_with_stand_ins_equals_its_plain_form(model, role):
     network = Blueprint((16, 16, 3), width=32, latent_size=4).build(model)[role]
     inputs = tf.random.stateless_normal((4, *network.input_shape[1:]), (0, 1))
 
@@ -89,11 +93,16 @@ def test_a_training_form_equals_its_network(model, role):
                 loss = tf.reduce_sum(output**2)
             return output, *tape.gradient(loss, form.trainable_weights)
 
-        operations = {operation.type for operation in run.get_concrete_function().graph.get_operations()}
+        operations = [operation.type for operation in run.get_concrete_function().graph.get_operations()]
         return [*run(), *(weight.numpy() for weight in form.non_trainable_weights)], operations
 
-    fast, operations = outcome(training_form(network, "float32", on_cpu=True))
+    twin = copy_of(network)
+    with standing_in(twin):
+        fast, operations = outcome(twin)
+    plain, plain_operations = outcome(network)
+    assert_near(fast, plain, 1e-4)
     assert "UnsortedSegmentSum" in operations
-    assert ("FusedBatchNormV3" in operations) == (model != "sngan")
+    assert ("FusedBatchNormV3" in operations) == (model in ("dcgan", "projected"))
     assert "ResizeNearestNeighbor" not in operations
-    assert_near(fast, outcome(network)[0], 1e-4)
+    assert 2 * operations.count("AvgPool") == plain_operations.count("AvgPool")  # the shortcut keeps its own
+    assert list(map(type, twin.layers)) == list(map(type, network.layers))

@@ -1,13 +1,9 @@
 """Copies of a network: plain ones for sampling, and the one that trains, set up for the devices."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import keras
 
 from tfgan_restart.errors import UserError, brief
 from tfgan_restart.models.averaging import batch_norms
-from tfgan_restart.models.kernels.stand_ins import stand_ins_for
 
 
 def classes_in(network: keras.Model) -> dict[str, type]:
@@ -15,14 +11,14 @@ def classes_in(network: keras.Model) -> dict[str, type]:
     return {type(layer).__name__: type(layer) for layer in network._flatten_layers()}
 
 
-def copy_of(network: keras.Model, stand_ins: Mapping[int, Any] = {}, policy: str | None = None) -> keras.Model:
+def copy_of(network: keras.Model, policy: str | None = None) -> keras.Model:
     """A network with the same weights that shares nothing with the original, and is never in float16."""
 
     def clone(layer: keras.Operation) -> keras.Operation:
         config = layer.get_config()
         if isinstance(layer, keras.Layer) and "dtype" in config and (policy or layer.compute_dtype == "float16"):
             config["dtype"] = policy or "float32"
-        return stand_ins.get(id(layer), type(layer)).from_config(config)
+        return type(layer).from_config(config)
 
     try:
         with keras.saving.custom_object_scope(classes_in(network)):
@@ -40,9 +36,9 @@ def copy_of(network: keras.Model, stand_ins: Mapping[int, Any] = {}, policy: str
     return copy
 
 
-def training_form(network: keras.Model, precision: str, on_cpu: bool) -> keras.Model:
+def training_form(network: keras.Model, precision: str) -> keras.Model:
     """Call it within the strategy's scope. The original stays plain float32, for sampling and export."""
-    copy = copy_of(network, stand_ins_for(network, on_cpu), "mixed_bfloat16" if precision == "bfloat16" else None)
+    copy = copy_of(network, "mixed_bfloat16" if precision == "bfloat16" else None)
     for norm in batch_norms(copy):
         norm.synchronized = copy.distribute_strategy.num_replicas_in_sync > 1
     return copy

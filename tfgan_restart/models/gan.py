@@ -25,6 +25,7 @@ from tfgan_restart.models.contract import (
     latent_size_of,
 )
 from tfgan_restart.models.inputs import Inputs, InputSpace, inputs_for
+from tfgan_restart.models.kernels.stand_ins import standing_in
 from tfgan_restart.models.losses import Loss, PairedLoss, gradient_penalty, per_image, resolved, zero_centred_penalty
 from tfgan_restart.models.shard import Shard
 from tfgan_restart.seeding import MAX_SEED
@@ -138,6 +139,10 @@ class GAN(keras.Model):
         `images` is `[N, d_updates, H, W, C]`, or `[N, H, W, C]` to serve every update, and `labels` has the same first
         axes. Images are uint8, or float in [-1, 1]. The R1 penalty counts for `r1_steps` steps, so zero leaves it out.
         """
+        with standing_in(self.generator, self.discriminator):
+            return self._play(images, r1_steps, labels)
+
+    def _play(self, images: tf.Tensor, r1_steps: int, labels: tf.Tensor | None) -> dict[str, tf.Tensor]:
         images = tf.cast(images, tf.float32) / 127.5 - 1 if images.dtype == tf.uint8 else tf.cast(images, tf.float32)
         shard = Shard(images, self.seed, tf.convert_to_tensor(self.step))
         r1 = self.r1 * r1_steps

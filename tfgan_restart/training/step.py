@@ -42,9 +42,7 @@ class Stepper:
         policy = "mixed_bfloat16" if settings.precision == "bfloat16" else "float32"
         backbone = Backbone(_examples(images), settings.backbone_path, policy) if plan.has_backbone else None
         with self._strategy.scope():
-            generator, discriminator = (
-                training_form(networks[role], settings.precision, devices.kind == "CPU") for role in ROLES
-            )
+            generator, discriminator = (training_form(networks[role], settings.precision) for role in ROLES)
             self.gan = GAN(
                 generator,
                 discriminator,

@@ -1,6 +1,8 @@
 """Stand-ins for Keras layers while training: the same weights and results, in less time."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -74,13 +76,18 @@ class FastConv2DTranspose(layers.Conv2DTranspose):
 class DoublingConv2D(layers.Conv2D):
     """Doubling and then a 3 x 3 convolution, as the 4 x 4 transposed one that does the same in 4/9 of the products."""
 
-    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
-        return shape[0], 2 * shape[1], 2 * shape[2], self.filters
-
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         taps = tf.cast(_SUMS_OF_TAPS, self.compute_dtype) @ tf.reshape(self.kernel, (9, -1))
         kernel = tf.transpose(tf.reshape(taps, (4, 4, -1, self.filters)), (0, 1, 3, 2))
         return _spread(self, inputs, kernel)
+
+
+class HalvingConv2D(SpectralConv2D):
+    """A 3 x 3 convolution and then 2 x 2 averaging, as one 4 x 4 convolution at stride 2, with the same saving."""
+
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        taps = tf.cast(_SUMS_OF_TAPS[::-1] / 4, kernel.dtype) @ tf.reshape(kernel, (9, -1))
+        return _convolve(inputs, tf.reshape(taps, (4, 4, -1, self.units)))
 
 
 class DenseEmbedding(layers.Embedding):
@@ -117,23 +124,34 @@ def _halves(layer: Any, inputs: tf.Tensor) -> bool:
     return tuple(layer.kernel.shape[:2]) == (4, 4) and layer.padding == "same" and all(inputs.shape[1:3])
 
 
-def _doubles_for(conv: Any) -> layers.Layer | None:
-    """The layer that doubles a plain 3 x 3 convolution's input, if it serves nothing else."""
-    if type(conv) is not layers.Conv2D or len(conv._inbound_nodes) != 1 or not all(conv.input.shape[1:]):
-        return None
-    plain = (conv.kernel_size, conv.strides, conv.dilation_rate, conv.padding, conv.groups, conv.data_format)
-    before = conv.input._keras_history.operation
-    doubles = type(before) is layers.UpSampling2D and (before.size, before.interpolation) == ((2, 2), "nearest")
-    fits = plain == ((3, 3), (1, 1), (1, 1), "same", 1, "channels_last")
-    return before if fits and doubles and len(before._outbound_nodes) == len(before._inbound_nodes) == 1 else None
-
-
-class _Skipped(layers.UpSampling2D):
-    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
-        return shape
+class Skipped(keras.Layer):
+    """A layer whose work its neighbour has taken over."""
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return inputs
+
+
+def _merged(first: Any, second: Any) -> tuple[type, type] | None:
+    """Stand-ins for two layers in a row, if one convolution can do the work of both."""
+    sides = first.input.shape[1:3]
+    if (type(first), type(second)) == (layers.UpSampling2D, layers.Conv2D) and all(sides):
+        conv = (second.kernel_size, second.strides, second.dilation_rate, second.padding, second.groups)
+        doubles = (first.size, first.interpolation, first.data_format) == ((2, 2), "nearest", "channels_last")
+        return (Skipped, DoublingConv2D) if doubles and conv == ((3, 3), (1, 1), (1, 1), "same", 1) else None
+    if (type(first), type(second)) == (SpectralConv2D, layers.AveragePooling2D) and all(sides):
+        halves = second.pool_size == second.strides == (2, 2) and not any(side % 2 for side in sides)
+        fits = (first.kernel_size, first.strides, first.padding) == (3, 1, "same")
+        return (HalvingConv2D, Skipped) if halves and fits else None
+    return None
+
+
+def _neighbours(network: keras.Model) -> Iterator[tuple[keras.Layer, keras.Layer]]:
+    """Layers of one input that are used once, where the first feeds only the second."""
+    listed = network.layers if isinstance(network, keras.Function | keras.Sequential) else []
+    simple = [layer for layer in listed if len(layer._inbound_nodes) == 1 and hasattr(layer.input, "shape")]
+    for first in simple:
+        if len(first._outbound_nodes) == 1 and (second := first._outbound_nodes[0].operation) in simple:
+            yield first, second
 
 
 # By the class that each replaces. GPU libraries choose their own convolution algorithms.
@@ -146,11 +164,20 @@ _ON_CPU: dict[type, type] = _EVERYWHERE | {
 }
 
 
-def stand_ins_for(network: keras.Model, on_cpu: bool) -> dict[int, type]:
-    """The faster class for each layer that has one, by the layer's `id`."""
-    table, inner = _ON_CPU if on_cpu else _EVERYWHERE, network._flatten_layers()
-    found = {id(layer): table[type(layer)] for layer in inner if type(layer) in table}
-    for layer in network.layers if on_cpu and isinstance(network, keras.Function) else ():
-        if doubling := _doubles_for(layer):
-            found |= {id(doubling): _Skipped, id(layer): DoublingConv2D}
-    return found
+@contextmanager
+def standing_in(*networks: keras.Model) -> Iterator[None]:
+    """For the time being, each layer that has a faster class is of that class. It keeps its weights."""
+    on_cpu = not tf.config.get_visible_devices("GPU")
+    table = _ON_CPU if on_cpu else _EVERYWHERE
+    inner = [layer for network in networks for layer in network._flatten_layers()]
+    faster = {layer: table[type(layer)] for layer in inner if type(layer) in table}
+    for pair in (pair for network in networks if on_cpu for pair in _neighbours(network)):
+        faster |= dict(zip(pair, _merged(*pair) or (), strict=False))
+    usual = {layer: type(layer) for layer in faster}
+    try:
+        for layer, stand_in in faster.items():
+            object.__setattr__(layer, "__class__", stand_in)
+        yield
+    finally:
+        for layer, own in usual.items():
+            object.__setattr__(layer, "__class__", own)
