@@ -1,6 +1,6 @@
-"""Time our training loop beside PyTorch and a tutorial-style Keras loop. Uses a GPU if there is one.
+"""Time our training loop beside PyTorch and other ways to train. Uses a GPU if there is one.
 
-pip install torch
+pip install torch timm
 python benchmarks/step_time.py [SUITE ...]
 """
 
@@ -8,8 +8,7 @@ import os
 import tempfile
 from contextlib import nullcontext
 from functools import partial
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import click
@@ -17,20 +16,31 @@ import numpy as np
 from turns import Loop, Tick, ratio, take_turns
 
 from tfgan_restart import train
-from tfgan_restart.models.catalog import MODELS
 from tfgan_restart.optim.catalog import RULES
 from tfgan_restart.startup import start_tensorflow
 
-WIDTH = BATCH = 64
-MATRIX_SIDE = 2048
-MATRIX = "matrix product"
+
+class Case(NamedTuple):
+    model: str
+    size: int
+    width: int
+    batch: int
+
+    @property
+    def images(self) -> np.ndarray:
+        return np.random.default_rng(0).integers(0, 256, (2000, self.size, self.size, 3), np.uint8)
 
 
-def random_images(size: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(0, 256, (2000, size, size, 3), np.uint8)
+DCGAN = Case("dcgan", 32, 64, 64)
+TWINS = {
+    "dcgan": DCGAN,
+    "dcgan-64px": DCGAN._replace(size=64),
+    "projected": Case("projected", 64, 32, 16),
+    "sngan-resnet": Case("sngan-resnet", 32, 64, 16),
+}
 
 
-def ours(tick: Tick, size: int = 32, stock_layers: bool = False, **settings: Any) -> None:
+def ours(tick: Tick, case: Case = DCGAN, stock_layers: bool = False, **settings: Any) -> None:
     """The loop of `tfgan-restart train` itself, with its input and logging."""
     start_tensorflow()
     from tfgan_restart.models import gan
@@ -44,18 +54,36 @@ def ours(tick: Tick, size: int = 32, stock_layers: bool = False, **settings: Any
         record(*arguments)
         tick()
 
+    settings |= {"model": case.model, "image_size": case.size, "width": case.width, "batch_size": case.batch}
+    settings |= {"augment": "none", "steps": 100_000}  # the rivals do not augment
     # Waiting for a turn must not bring a checkpoint due. overhead.py measures those.
-    fixed: dict[str, Any] = {"model": "dcgan", "augment": "none", "width": WIDTH, "batch_size": BATCH}
-    settings = fixed | settings  # the rivals do not augment
     settings |= {"monitor_every": 0, "checkpoint_minutes": 1e6}
     with tempfile.TemporaryDirectory() as out, patch.object(Recorder, "record", record_and_tick):
-        train(out, data=random_images(size), image_size=size, **settings)
+        train(out, data=case.images, **settings)
 
 
-def pytorch(tick: Tick, size: int = 32, bfloat16: bool = False, channels_last: bool = False) -> None:
-    from torch_dcgan import make_step
+def keras_fit(tick: Tick) -> None:
+    start_tensorflow()
+    import keras
 
-    step = make_step(random_images(size), WIDTH, BATCH, bfloat16, channels_last)
+    from tfgan_restart import GAN
+    from tfgan_restart.models.networks.blueprint import Blueprint
+
+    gan = GAN(*Blueprint(DCGAN.images.shape[1:], DCGAN.width, latent_size=100).build("dcgan"))
+    gan.compile("adam", "adam")
+    ticker = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: tick())
+    ticker.async_safe = False
+    gan.fit(DCGAN.images, batch_size=DCGAN.batch, steps_per_epoch=100_000, verbose=0, callbacks=[ticker])
+
+
+def pytorch(tick: Tick, case: Case, precision: str, channels_last: bool) -> None:
+    import torch
+    import torch_models
+    from torch_game import make_step
+
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    game = getattr(torch_models, case.model.replace("-", "_"))(case.size, case.width, layout)
+    step = make_step(game, case.images, case.batch, precision == "bfloat16", layout)
     while True:
         step()
         tick()
@@ -64,81 +92,58 @@ def pytorch(tick: Tick, size: int = 32, bfloat16: bool = False, channels_last: b
 def tutorial(tick: Tick) -> None:
     from tutorial_dcgan import make_step
 
-    step = make_step(random_images(32), WIDTH, BATCH)
+    step = make_step(DCGAN.images, DCGAN.width, DCGAN.batch)
     while True:
         step()
         tick()
 
 
-def matrix_product(tick: Tick) -> None:
-    start_tensorflow()
-    import tensorflow as tf
-
-    matrix = tf.random.normal((MATRIX_SIDE, MATRIX_SIDE))
-    while True:
-        (matrix @ matrix)[0, 0].numpy()
-        tick()
-
-
-def dcgan_flop(size: int) -> float:
-    """Of direct convolutions, with one generator pass and no gradient that is not used."""
-    channels = [3, *(WIDTH * 2**level for level in range(int(np.log2(size)) - 2))]
-    layers = [2 * BATCH * 16 * a * b * (size >> i) ** 2 for i, (a, b) in enumerate(pairwise(channels), start=1)]
-    return 11 * sum(layers) - 2 * layers[0]
-
-
-def against_pytorch(size: int, bfloat16: bool) -> dict[str, Loop]:
-    loops: dict[str, Loop] = {
-        "ours": partial(ours, size=size),
-        "PyTorch float32": partial(pytorch, size=size),
-        "PyTorch float32, channels last": partial(pytorch, size=size, channels_last=True),
-        MATRIX: matrix_product,
+def suites_in(precision: str) -> dict[str, dict[str, Loop]]:
+    loop, plain = partial(ours, precision=precision), partial(ours, precision="float32")
+    twins: dict[str, dict[str, Loop]] = {
+        name: {
+            "ours": partial(loop, case=case),
+            "PyTorch": partial(pytorch, case=case, precision=precision, channels_last=False),
+            "PyTorch, channels last": partial(pytorch, case=case, precision=precision, channels_last=True),
+        }
+        for name, case in TWINS.items()
     }
-    if bfloat16:
-        loops["ours, float32"] = partial(ours, size=size, precision="float32")
-        loops["ours, bfloat16"] = partial(ours, size=size, precision="bfloat16")
-        loops["PyTorch bfloat16, channels last"] = partial(pytorch, size=size, bfloat16=True, channels_last=True)
-    if size == 32:
-        loops |= {"ours, stock layers": partial(ours, stock_layers=True), "Keras tutorial": tutorial}
-    return loops
+    return twins | {
+        "keras": {
+            "the command": plain,
+            "GAN.fit": keras_fit,
+            "stock layers": partial(plain, stock_layers=True),
+            "a tutorial's loop": tutorial,
+        },
+        "methods": {
+            "Adam, constant": loop,
+            "Adam, restart": partial(loop, d_schedule="restart"),
+            **{f"cg-{rule}": partial(loop, optimizer=f"cg-{rule}") for rule in RULES},
+        },
+        "models": {model: partial(loop, case=DCGAN._replace(model=model)) for model in ("dcgan", "sngan", "wgan-gp")},
+    }
 
 
-def report(times: dict[str, np.ndarray], size: int) -> None:
+def report(times: dict[str, np.ndarray]) -> None:
     """Against the fastest PyTorch form if there is one, or else the first loop."""
-    matrix = times.pop(MATRIX, None)
     rivals = [name for name in times if name.startswith("PyTorch")] or list(times)[:1]
     baseline = min(rivals, key=lambda name: np.median(times[name]))
-    print(f"{'':34}{'ms':>7}  against {baseline}")
+    print(f"{'':26}{'ms':>7}  against {baseline}")
     for name, seconds in times.items():
-        line = f"{name:34}{1000 * np.median(seconds):7.1f}  {ratio(seconds, times[baseline])}"
-        if matrix is not None:
-            line += f"  {np.median(dcgan_flop(size) / seconds * matrix / (2 * MATRIX_SIDE**3)):.0%} of the matrix rate"
-        print(line)
-    if matrix is not None:
-        print(f"float32 matrix product: {2 * MATRIX_SIDE**3 / np.median(matrix) / 1e9:.0f} GFLOP/s")
+        print(f"{name:26}{1000 * np.median(seconds):7.1f}  {ratio(seconds, times[baseline])}", flush=True)
 
 
 @click.command(help=__doc__)
-@click.argument("suites", nargs=-1, type=click.Choice(["32px", "64px", "methods", "models"]))
-@click.option("--rounds", default=15, show_default=True)
-@click.option("--steps", default=3, show_default=True, help="Timed steps in each turn. Raise it on a GPU.")
-@click.option("--bfloat16", is_flag=True, help="Add the bfloat16 forms, which crawl without hardware for them.")
+@click.argument("suites", nargs=-1, type=click.Choice(list(suites_in("float32"))))
+@click.option("--rounds", default=7, show_default=True)
+@click.option("--steps", default=2, show_default=True, help="Timed steps in each turn. Raise it on a GPU.")
+@click.option("--bfloat16", is_flag=True, help="In place of float32. It crawls without hardware for it.")
 def main(suites: tuple[str, ...], rounds: int, steps: int, bfloat16: bool) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    loops: dict[str, dict[str, Loop]] = {
-        "32px": against_pytorch(32, bfloat16),
-        "64px": against_pytorch(64, bfloat16),
-        "methods": {
-            "Adam, constant": ours,
-            "Adam, restart": partial(ours, d_schedule="restart"),
-            **{f"cg-{rule}": partial(ours, optimizer=f"cg-{rule}") for rule in RULES},
-        },
-        "models": {model: partial(ours, model=model) for model in sorted(MODELS, key=lambda name: name != "dcgan")},
-    }
+    loops = suites_in("bfloat16" if bfloat16 else "float32")
     for suite in suites or loops:
         print(f"\n{suite}")
-        report(take_turns(loops[suite], rounds, steps), 64 if suite == "64px" else 32)
+        report(take_turns(loops[suite], rounds, steps))
 
 
 if __name__ == "__main__":

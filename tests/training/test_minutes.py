@@ -13,13 +13,15 @@ pytestmark = pytest.mark.slow
 UNTIMED = {key: value for key, value in TINY.items() if key not in ("steps", "sample_every")}
 
 
-def test_minutes_become_steps_and_the_timing_leaves_no_trace(monkeypatch):
+@pytest.mark.parametrize("schedule", ["constant", "restart"])
+def test_minutes_become_steps_and_the_timing_leaves_no_trace(schedule, monkeypatch):
+    untimed = UNTIMED | {"d_schedule": schedule}
     measure = Stepper.lasting_pace
     monkeypatch.setattr(Stepper, "lasting_pace", lambda stepper: measure(stepper) and 2.6)
-    run = train("timed", minutes=1, **UNTIMED)
+    run = train("timed", minutes=1, **untimed)
     settings = Run(run).read_config().settings
     assert (settings.minutes, settings.steps, str(settings.period), settings.sample_every) == (None, 20, "2", 2)
-    assert_same_run(run, train("counted", steps=20, **UNTIMED))
+    assert_same_run(run, train("counted", steps=20, **untimed))
 
 
 def test_on_resuming_minutes_are_the_new_total(finished_run):

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import tensorflow as tf
 from tqdm import tqdm
 
 from tfgan_restart import progress
+from tfgan_restart.startup import true_float32
 
 PRECISION_K = 3
 DENSITY_K = 5
@@ -35,7 +37,7 @@ def neighbourhood(real: np.ndarray, fake: np.ndarray) -> Neighbourhood | None:
     tiles = math.comb(rows + 1, 2) + math.comb(columns + 1, 2) + rows * columns
     precise, recalled, covered = (np.zeros(len(side), bool) for side in (fake, real, real))
     memberships = 0
-    with progress.bar("Neighbours", tiles, "tile", delay=1) as bar:
+    with true_float32(), progress.bar("Neighbours", tiles, "tile", delay=1) as bar:
         real_radii, fake_radii = _radii(real, bar), _radii(fake, bar)
         for r, f, distances in _tiles(real, fake, bar):
             recalled[r] |= (distances <= fake_radii[f, PRECISION_K]).any(axis=1)
@@ -82,5 +84,6 @@ def _tiles(
         a = extended(first, row)
         a[:, :2], a[:, 2:] = a[:, [1, 0]], -2 * a[:, 2:]
         for column in range(row if upper_half else 0, len(second), _TILE):
-            yield slice(row, row + _TILE), slice(column, column + _TILE), a @ extended(second, column).T
+            distances = tf.matmul(a, extended(second, column), transpose_b=True)  # up to twice as fast as NumPy's
+            yield slice(row, row + _TILE), slice(column, column + _TILE), np.asarray(distances)
             bar.update()

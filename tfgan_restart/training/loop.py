@@ -15,7 +15,7 @@ from tfgan_restart.own_code import is_own
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.runs.stored_networks import ROLES, Networks, read_network, write_networks
-from tfgan_restart.settings.schema import Settings, Tag
+from tfgan_restart.settings.schema import Settings, Tag, own_parts
 from tfgan_restart.startup import true_float32
 from tfgan_restart.storage import claim_folder
 from tfgan_restart.training.devices import Devices, open_devices
@@ -48,21 +48,17 @@ def carry_out(plan: Plan, own: Networks) -> Run:
             if plan.resumed
             else first_networks(settings, plan.space, images.shape[1:], own)
         )
-        if settings.minutes is not None:  # timed on a spare stepper, since a schedule's period depends on the result
-            pace = Stepper(settings, devices, networks, plan).lasting_pace()
-            settings = plan.settled(plan.paced(plan.settings, pace))
-            logger.info(
-                "This should take about %g minutes: %s steps of %.0f ms. %s sets another length.",
-                plan.settings.minutes,
-                f"{settings.steps:,}",
-                1000 * pace,
-                option("minutes"),
-            )
+        stepper = None
+        if settings.minutes is not None:
+            stepper = Stepper(settings, devices, networks, plan)
+            settings = _lasting_the_minutes(plan, stepper.lasting_pace())
+            if {settings.g_schedule, settings.d_schedule} != {"constant"} or own_parts(settings.as_keys()):
+                stepper = None  # these can depend on the length, so the step is traced again
         for player in players(settings):
             if warning := player.check_rates():
                 logger.warning("Warning: %s", warning)
 
-        stepper = Stepper(settings, devices, networks, plan)
+        stepper = stepper or Stepper(settings, devices, networks, plan)
         if (own or is_own(settings.model)) and not plan.resumed:
             stepper.gan.check_can_learn()
         seconds = _restore(run, stepper, settings, plan.resumed.settings.steps) if plan.resumed else 0.0
@@ -91,6 +87,18 @@ def carry_out(plan: Plan, own: Networks) -> Run:
         else:
             network.set_weights(stepper.gan.discriminator.get_weights())
     return run
+
+
+def _lasting_the_minutes(plan: Plan, pace: float) -> Settings:
+    settings = plan.settled(plan.paced(plan.settings, pace))
+    logger.info(
+        "This should take about %g minutes: %s steps of %.0f ms. %s sets another length.",
+        plan.settings.minutes,
+        f"{settings.steps:,}",
+        1000 * pace,
+        option("minutes"),
+    )
+    return settings
 
 
 def _stored_networks(run: Run, plan: Plan, own: Networks) -> Networks:

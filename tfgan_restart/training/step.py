@@ -1,7 +1,10 @@
 """The GAN on its devices: one compiled step, and the state that a checkpoint holds."""
 
 import time
+import timeit
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import keras
@@ -135,24 +138,25 @@ class Stepper:
         self.step = step
 
     def pace(self) -> float:
-        """Seconds for a step, from a few that are then undone."""
-        step, state = self.step, self.state()
-        times = []
-        for _ in range(_PACE_STEPS):
-            start = time.perf_counter()
-            self.advance()
-            times.append(time.perf_counter() - start)
-        self.restore(step, state)
-        return min(times)
+        """Seconds for a step, from the fastest of a few."""
+        with self._undone():
+            return min(timeit.repeat(self.advance, number=1, repeat=_PACE_STEPS))
 
     def lasting_pace(self) -> float:
-        """The slowest worker's mean seconds for a step, over a few seconds of training that is not undone."""
-        for _ in range(2):  # each graph is optimised at its first use
-            self.advance()
-        first, start, stopping = self.step, time.perf_counter(), False
-        while not stopping:
-            _, stopping = self.advance(want_stop=time.perf_counter() - start > _LASTING_PACE_SECONDS)
-        return float(self._from_all_workers((time.perf_counter() - start) / (self.step - first)).max())
+        """The slowest worker's mean seconds for a step, over a few seconds."""
+        with self._undone():
+            for _ in range(2):  # each graph is optimised at its first use
+                self.advance()
+            first, start, stopping = self.step, time.perf_counter(), False
+            while not stopping:
+                _, stopping = self.advance(want_stop=time.perf_counter() - start > _LASTING_PACE_SECONDS)
+            return float(self._from_all_workers((time.perf_counter() - start) / (self.step - first)).max())
+
+    @contextmanager
+    def _undone(self) -> Iterator[None]:
+        step, state = self.step, self.state()
+        yield
+        self.restore(step, state)
 
     def all_workers_have(self, text: str) -> bool:
         return len(set(self._from_all_workers(zlib.crc32(text.encode())))) == 1
