@@ -2,9 +2,9 @@
 
 import csv
 import errno
-import io
 import os
 import re
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -81,30 +81,42 @@ def _as_os_error() -> Iterator[None]:
 
 def read_rows(path: Path) -> Rows:
     """The columns and the rows in order of step, also after a spreadsheet has saved them."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        heading = text.partition("\n")[0]
-        delimiter = csv.Sniffer().sniff(heading, ",;\t").delimiter if text else ","
-        names, *lines = list(csv.reader(io.StringIO(text), delimiter=delimiter)) or [[]]
-        if lines and not text.endswith("\n") and len(lines[-1]) < len(names):  # cut short by a kill
-            lines.pop()
-        rows = [dict(zip(names, line, strict=False)) for line in lines if any(line)]
+    with _opened(path) as (names, rows):
+        return names, sorted(rows, key=lambda row: int(row["step"]))
+
+
+def read_metrics(path: Path) -> dict[str, np.ndarray]:
+    """The columns of numbers by name, with NaN for an empty cell. It holds no row, since a long run reads it often."""
+    with _opened(path) as (names, rows):
+        columns = {name: array("d") for name in names}
         for row in rows:
-            row |= {name: cell.replace(",", ".") for name, cell in row.items() if _DECIMAL_COMMA.fullmatch(cell)}
-            row["step"] = str(int(row["step"].removesuffix(".0")))
+            for name, column in list(columns.items()):
+                try:
+                    column.append(float(row.get(name) or "nan"))
+                except ValueError:  # someone's notes
+                    del columns[name]
+    order = np.argsort(columns.get("step", []), kind="stable")
+    return {name: np.asarray(column)[order] for name, column in columns.items()}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[list[str], Iterator[dict[str, str]]]]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            heading = file.readline()
+            delimiter = csv.Sniffer().sniff(heading.rstrip("\n"), ",;\t").delimiter if heading else ","
+            names = next(csv.reader([heading], delimiter=delimiter))
+            # A last line with no end and too few cells was cut short by a kill, unless it closes someone's note.
+            whole = (line for line in file if line.endswith(("\n", '"')) or line.count(delimiter) >= len(names) - 1)
+            yield names, (_row(names, cells) for cells in csv.reader(whole, delimiter=delimiter) if any(cells))
     except (ValueError, KeyError, csv.Error) as error:
         raise UserError(
             f"{path} was changed and cannot be read ({brief(error)}). Save it as CSV in UTF-8, with its heading first "
             "and a step in each row, or move it away."
         ) from error
-    return names, sorted(rows, key=lambda row: int(row["step"]))
 
 
-def read_metrics(path: Path) -> dict[str, np.ndarray]:
-    """The columns of numbers by name, with NaN for an empty cell."""
-    names, rows = read_rows(path)
-    columns = {}
-    for name in names:
-        with suppress(ValueError):  # someone's notes
-            columns[name] = np.array([float(row.get(name) or "nan") for row in rows])
-    return columns
+def _row(names: list[str], cells: list[str]) -> dict[str, str]:
+    pointed = (cell.replace(",", ".") if "," in cell and _DECIMAL_COMMA.fullmatch(cell) else cell for cell in cells)
+    row = dict(zip(names, pointed, strict=False))
+    return row | {"step": str(int(row["step"].removesuffix(".0")))}
