@@ -76,7 +76,7 @@ def _folded(network: nn.Module) -> Any:
 
 
 def _head(channels: int, side: int) -> nn.Module:
-    layers = []
+    layers: list[nn.Module] = []
     while side > 4 or not layers:
         wide = min(64, 1024 // side)
         conv = nn.Conv2d(channels, wide, 4, 2, 1) if side > 4 else _conv(channels, wide)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tfgan_restart import GAN
 from tfgan_restart.models.cloning import copy_of
 from tfgan_restart.models.kernels import strided, winograd
 from tfgan_restart.models.kernels.stand_ins import standing_in
@@ -62,6 +63,18 @@ def test_strided_equals_the_plain_convolutions(size, channels, dtype, tolerance)
         ),
     ]:
         assert_near(*(with_two_gradients(form, inputs, kernel) for form in (in_dtype(ours), plain)), tolerance)
+
+
+def test_fit_trains_with_stand_ins_and_gives_the_layers_back():
+    networks = Blueprint((16, 16, 3), width=2, latent_size=4).build("dcgan")
+    before = [network.to_json() for network in networks]
+    gan = GAN(*networks)
+    gan.compile("sgd", "sgd")
+    graph = tf.function(gan.train_step, autograph=False).get_concrete_function(tf.zeros((2, 16, 16, 3))).graph
+    assert "FusedBatchNormV3" in {operation.type for operation in graph.get_operations()}
+    with pytest.raises(ValueError, match="incompatible"):
+        gan.play(tf.zeros((2, 8, 8, 3)))
+    assert [network.to_json() for network in networks] == before
 
 
 def test_the_gradient_penalty_through_stand_ins():

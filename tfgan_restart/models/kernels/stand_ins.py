@@ -24,6 +24,7 @@ class FusedBatchNormalization(layers.BatchNormalization):
 
     def call(self, inputs: tf.Tensor, training: bool | None = None, mask: tf.Tensor | None = None) -> tf.Tensor:
         usual = self.scale and self.center and not self.renorm and self.axis in (-1, 3) and inputs.shape.rank == 4
+        usual = usual and self.variable_dtype == "float32"
         if not (usual and training and self.trainable and mask is None and not self.synchronized):
             return super().call(inputs, training, mask)
         outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
