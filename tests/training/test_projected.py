@@ -6,6 +6,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tests.helpers import TINY, assert_same_run, column, flags, invoke
 from tfgan_restart import export, sample, train
@@ -91,10 +92,10 @@ def test_it_resumes_exactly_and_leaves_the_frozen_weights_where_they_are(photos,
 @pytest.mark.slow
 def test_grey_oblong_images_in_bfloat16_pass_the_frozen_network_once(monkeypatch, backbone_weights):
     passes, call = [], Backbone.call
-    monkeypatch.setattr(Backbone, "call", lambda self, images: passes.append(1) or call(self, images))
+    monkeypatch.setattr(Backbone, "call", lambda self, x: passes.append(tf.executing_eagerly()) or call(self, x))
     settings = PROJECTED | {"class_name": "1", "image_size": "33x50", "steps": 1}
     full = train("full", **settings)
-    assert len(passes) == 2  # the real batch and the generated one
+    assert passes.count(False) == 2  # in the step's graph: the real batch and the generated one
     half = train("half", **settings | {"precision": "bfloat16"})
     np.testing.assert_allclose(column(half, "d_loss"), column(full, "d_loss"), rtol=0.05)
     assert sample(half, 1).shape == (1, 33, 50, 1)

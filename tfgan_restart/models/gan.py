@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfgan_restart import own_code
-from tfgan_restart.data.batches import balanced, step_indices
+from tfgan_restart.data.batches import balanced, batches_of, step_indices
 from tfgan_restart.data.levels import Levels
 from tfgan_restart.errors import UserError, check_boolean, check_number
 from tfgan_restart.models import augmenting, fitting
@@ -28,6 +28,7 @@ from tfgan_restart.models.inputs import Inputs, InputSpace, inputs_for
 from tfgan_restart.models.kernels.stand_ins import standing_in
 from tfgan_restart.models.losses import Loss, PairedLoss, gradient_penalty, per_image, resolved, zero_centred_penalty
 from tfgan_restart.models.shard import Shard
+from tfgan_restart.models.steering import Steering
 from tfgan_restart.seeding import MAX_SEED
 from tfgan_restart.startup import start_keras
 
@@ -104,6 +105,7 @@ class GAN(keras.Model):
         adapts = self.augment != "none" and augment_lead > 0
         self.augment_share = self.add_weight((), "zeros", trainable=False, name="augment_share") if adapts else None
         self._means = [keras.metrics.Mean(name=name) for name in LOSS_NAMES]
+        self.steering: Steering | None = None
         self._levels: Levels | None = None  # of the data that `fit` was given
         self.built = True
 
@@ -130,6 +132,13 @@ class GAN(keras.Model):
             self.g_optimizer.build(self.generator.trainable_weights)
             self.d_optimizer.build(self.discriminator.trainable_weights)
 
+    def steer(self, examples: np.ndarray, labels: np.ndarray, weight: float) -> None:
+        """Tie the first latents to the traits of these real images, in [-1, 1]. A saved `GAN` does not keep this."""
+        images = np.broadcast_to(np.float32(examples), (len(examples), *self.image_shape))
+        batches = map(tf.constant, batches_of(images, np.arange(len(images)), 32))
+        views = (self._view(augmenting.premultiplied(batch) if self.transparent else batch) for batch in batches)
+        self.steering = Steering(views, labels, self.space, weight)
+
     def call(self, latents: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.generator(latents, training=training)
 
@@ -154,15 +163,20 @@ class GAN(keras.Model):
         # Each generated image is of its real partner's class.
         *earlier, (real, labels) = zip(by_update(images), by_update(labels), strict=True)
         for other, its_labels in earlier:
-            self._update_discriminator(other, self._generate(shard, its_labels), its_labels, shard, r1)
+            fake = self._generate(Inputs(shard.normal(self.latent_size), its_labels), shard)
+            self._update_discriminator(other, fake, its_labels, shard, r1)
+        inputs = Inputs(shard.normal(self.latent_size), labels)
         # One pass of the generator, and of the backbone, serves the last discriminator update and its own.
         with _tape_for(self.generator) as tape:
-            fake = self._generate(shard, labels)
+            fake = self._generate(inputs, shard)
             with tape.stop_recording():
                 losses, seen = self._update_discriminator(real, list(map(tf.stop_gradient, fake)), labels, shard, r1)
             values = self._objective.for_generator(lambda: self._judge(seen, labels), self._judge(fake, labels))
             losses["g_loss"] = shard.mean(values)
-            total = self.g_optimizer.scale_loss(losses["g_loss"] + _regularisation(self.generator, shard))
+            total = losses["g_loss"] + _regularisation(self.generator, shard)
+            if self.steering is not None:
+                total += self.steering.loss(fake, seen, inputs, shard)
+            total = self.g_optimizer.scale_loss(total)
         _descend(self.g_optimizer, self.generator, tape, total)
 
         if self.ema:
@@ -201,9 +215,8 @@ class GAN(keras.Model):
         lead = shard.mean(tf.cast(per_image(real_logits) > per_image(fake_logits), tf.float32))
         return {"d_loss": loss, "d_loss_real": on_real, "d_loss_fake": on_fake, "d_lead": lead}, seen
 
-    def _generate(self, shard: Shard, labels: tf.Tensor | None) -> View:
-        images = Inputs(shard.normal(self.latent_size), labels).through(self.generator, training=True)
-        return self._show(tf.cast(images, tf.float32), shard)
+    def _generate(self, inputs: Inputs, shard: Shard) -> View:
+        return self._show(tf.cast(inputs.through(self.generator, training=True), tf.float32), shard)
 
     def _show(self, images: tf.Tensor, shard: Shard) -> View:
         images = augmenting.premultiplied(images) if self.transparent else images

@@ -20,7 +20,7 @@ FORMAT_VERSION = 2
 
 # What a file of version 1 means by lacking a key.
 _ABSENT_IN_SOME_VERSION_1 = {"augment": "none", "augment_lead": 0.93, "mirror": False, "r1": 0.0, "r1_every": 16}
-ADDED_SINCE_VERSION_1: Keys = {"transparency": "white", "conditional": False}
+ADDED_SINCE_VERSION_1: Keys = {"transparency": "white", "conditional": False, "steering": 0.0}
 
 _LIBRARIES = ("tfgan-restart", "tensorflow", "keras", "numpy", "pillow")
 

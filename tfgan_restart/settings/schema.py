@@ -155,6 +155,9 @@ class Settings(_Strict):
         "image above the generated one. 0 augments every image."
     )
     mirror: bool = _regularisation("Flip half of the real images. Not for digits or text.")
+    steering: float = _regularisation(
+        "Weight of the loss that ties latents to the real images' traits, for variety; 0 for none.", ge=0, le=10**6
+    )
     r1: float = _regularisation("Weight of the R1 penalty; 0 for none.", Tag.COST, ge=0, le=10**6)
     r1_every: int = _regularisation("Steps between R1 penalties, each that much larger.", Tag.COST, ge=1, le=1000)
 

@@ -31,10 +31,6 @@ _PACE_STEPS = 4
 _LASTING_PACE_SECONDS = 3
 
 
-def _examples(images: np.ndarray) -> np.ndarray:
-    return over_background(images[draw_subset(0, _EXAMPLES, len(images))]) / 127.5 - 1
-
-
 class Stepper:
     def __init__(self, settings: Settings, devices: Devices, networks: Networks, plan: Plan) -> None:
         images = plan.data.images
@@ -43,7 +39,9 @@ class Stepper:
         self._settings, self._strategy, self._images = settings, devices.strategy, images
         self.sampled = copy_of(networks["generator"])  # plain float32, outside the strategy
         policy = "mixed_bfloat16" if settings.precision == "bfloat16" else "float32"
-        backbone = Backbone(_examples(images), settings.backbone_path, policy) if plan.has_backbone else None
+        examples, backbone = draw_subset(0, _EXAMPLES, len(images)), None
+        if plan.has_backbone:
+            backbone = Backbone(over_background(images[examples]) / 127.5 - 1, settings.backbone_path, policy)
         with self._strategy.scope():
             generator, discriminator = (training_form(networks[role], settings.precision) for role in ROLES)
             self.gan = GAN(
@@ -66,6 +64,8 @@ class Stepper:
             if images.shape[1:] not in (shape, (*shape[:2], 1)):
                 raise UserError(f"The generator gives images of {shape}, but the data has {images.shape[1:]}.")
             self.gan.compile(*(player.optimizer() for player in players(settings)), auto_scale_loss=False)
+        if settings.steering:
+            self.gan.steer(images[examples] / 127.5 - 1, self._labels[examples], settings.steering)
         self._optimizers = {"d": self.gan.d_optimizer, "g": self.gan.g_optimizer}
         self._logged = {
             f"{player}_{name}": variable
