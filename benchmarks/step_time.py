@@ -71,7 +71,7 @@ def keras_fit(tick: Tick) -> None:
 
     gan = GAN(*Blueprint(DCGAN.images.shape[1:], DCGAN.width, latent_size=100).build("dcgan"))
     gan.compile("adam", "adam")
-    ticker = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: tick())
+    ticker = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: tick())
     ticker.async_safe = False
     gan.fit(DCGAN.images, batch_size=DCGAN.batch, steps_per_epoch=100_000, verbose=0, callbacks=[ticker])
 
