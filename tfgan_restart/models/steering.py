@@ -29,8 +29,8 @@ class Steering:
             rows[labels == label] -= rows[labels == label].mean(axis=0)
         freedom = len(rows) - len(classes)
         _, spreads, directions = np.linalg.svd(rows / np.sqrt(max(freedom, 1)), full_matrices=False)
-        limits = _MOST_TRAITS, space.latent_size, freedom // _EXAMPLES_FOR_A_TRAIT, np.sum(spreads > _LEAST_SPREAD)
-        self.count, self._classes, self._weight = int(min(limits)), len(space.classes), weight
+        limits = _MOST_TRAITS, space.latent_size, freedom // _EXAMPLES_FOR_A_TRAIT, int(np.sum(spreads > _LEAST_SPREAD))
+        self.count, self._classes, self._weight = min(limits), len(space.classes), weight
         directions = directions[: self.count]
         signs = np.sign(np.sum(directions**3, axis=1))  # the solver's are arbitrary, and a run must resume anywhere
         self._to_traits = np.float32(directions.T * signs / spreads[: self.count])
