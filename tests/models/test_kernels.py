@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -45,7 +46,7 @@ def test_winograd_equals_the_plain_convolutions(size):
 
 
 @pytest.mark.parametrize("size", [(8, 8), (7, 10)])
-@pytest.mark.parametrize("channels", [3, 64])
+@pytest.mark.parametrize("channels", [3, 16, 64])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-5), ("bfloat16", 0.03)])
 def test_strided_equals_the_plain_convolutions(size, channels, dtype, tolerance):
     shapes = [(2, *size, channels), (2, *((side + 1) // 2 for side in size), 5), (4, 4, channels, 5)]
@@ -119,3 +120,20 @@ def test_a_network_with_stand_ins_equals_its_plain_form(model, role):
     assert "ResizeNearestNeighbor" not in operations
     assert 2 * operations.count("AvgPool") == plain_operations.count("AvgPool")  # the shortcut keeps its own
     assert list(map(type, twin.layers)) == list(map(type, network.layers))
+
+
+@pytest.mark.parametrize("options", [{}, {"beta_1": 0, "epsilon": 0.1, "weight_decay": 0.3}, {"amsgrad": True}])
+def test_fused_adam_equals_keras_adam(options):
+    def descend(fused):
+        weight, optimizer = keras.Variable(np.float32([1, -2, 3])), keras.optimizers.Adam(0.1, **options)
+        optimizer.build([weight])
+        with standing_in(optimizers=[optimizer] if fused else []):
+            step = tf.function(lambda: optimizer.apply([tf.sin(3 * weight)], [weight]), autograph=False)
+            operations = {operation.type for operation in step.get_concrete_function().graph.get_operations()}
+        for _ in range(8):
+            step()
+        assert type(optimizer) is keras.optimizers.Adam
+        assert ("ResourceApplyAdam" in operations) == (fused and "amsgrad" not in options)
+        return [variable.numpy() for variable in [weight, *optimizer.variables]]
+
+    assert_near(descend(fused=True), descend(fused=False), 1e-4)

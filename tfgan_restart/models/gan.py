@@ -148,7 +148,7 @@ class GAN(keras.Model):
         `images` is `[N, d_updates, H, W, C]`, or `[N, H, W, C]` to serve every update, and `labels` has the same first
         axes. Images are uint8, or float in [-1, 1]. The R1 penalty counts for `r1_steps` steps, so zero leaves it out.
         """
-        with standing_in(self.generator, self.discriminator):
+        with standing_in(self.generator, self.discriminator, optimizers=(self.g_optimizer, self.d_optimizer)):
             return self._play(images, r1_steps, labels)
 
     def _play(self, images: tf.Tensor, r1_steps: int, labels: tf.Tensor | None) -> dict[str, tf.Tensor]:
@@ -283,7 +283,8 @@ class GAN(keras.Model):
         if self.ema:
             for weight, average in zip(target.trainable_weights, self.averages, strict=True):
                 weight.assign(average.numpy())
-        calibrate(target, self.space, self.seed)
+        with standing_in(target):
+            calibrate(target, self.space, self.seed)
         return target
 
     def get_config(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Stand-ins for Keras layers while training: the same weights and results, in less time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras import layers
 
 from tfgan_restart.models.kernels import strided, winograd
+from tfgan_restart.models.kernels.adam import FusedAdam
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
 
 _MOST_CLASSES = 4096
@@ -166,14 +167,15 @@ _ON_CPU: dict[type, type] = _EVERYWHERE | {
 
 
 @contextmanager
-def standing_in(*networks: keras.Model) -> Iterator[None]:
-    """For the time being, each layer that has a faster class is of that class. It keeps its weights."""
+def standing_in(*networks: keras.Model, optimizers: Iterable[keras.Optimizer] = ()) -> Iterator[None]:
+    """For the time being, each layer or optimizer that has a faster class is of that class. It keeps its weights."""
     on_cpu = not tf.config.get_visible_devices("GPU")
     table = _ON_CPU if on_cpu else _EVERYWHERE
     inner = [layer for network in networks for layer in network._flatten_layers()]
     faster = {layer: table[type(layer)] for layer in inner if type(layer) in table}
     for pair in (pair for network in networks if on_cpu for pair in _neighbours(network)):
         faster |= dict(zip(pair, _merged(*pair) or (), strict=False))
+    faster |= {optimizer: FusedAdam for optimizer in optimizers if type(optimizer) is keras.optimizers.Adam}
     usual = {layer: type(layer) for layer in faster}
     try:
         for layer, stand_in in faster.items():

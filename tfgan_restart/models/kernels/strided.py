@@ -13,6 +13,7 @@ import tensorflow as tf
 # In channels of the larger image. Measured: each form pays only on its side of the limit.
 _MOST_FOR_PARITY = 32
 _FEWEST_FOR_PATCHES = 64
+_FEWEST_FOR_SMALL_PATCHES, _SMALL_AREA = 16, 16 * 16
 
 
 @tf.custom_gradient
@@ -45,7 +46,8 @@ def convolve_transposed(features: tf.Tensor, kernel: tf.Tensor, size: tuple[int,
 @tf.custom_gradient
 def filter_gradient(images: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, Any]:
     shape = (4, 4, images.shape[3], features.shape[3])
-    if shape[2] < _FEWEST_FOR_PATCHES:
+    small = math.prod(images.shape[1:3]) <= _SMALL_AREA
+    if shape[2] < (_FEWEST_FOR_SMALL_PATCHES if small else _FEWEST_FOR_PATCHES):
         kernel = tf.compat.v1.nn.conv2d_backprop_filter(images, shape, features, (1, 2, 2, 1), "SAME")
     else:
         kernel = tf.reshape(tf.matmul(_patches(images), tf.reshape(features, (-1, shape[3])), transpose_a=True), shape)
