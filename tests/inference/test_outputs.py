@@ -22,8 +22,8 @@ def test_a_seed_gives_the_same_images_whatever_the_count_or_form(finished_run):
     assert (many.shape, many.dtype) == ((70, 16, 16, 3), np.uint8)
     np.testing.assert_array_equal(samples(finished_run, 3), many[:3])
     assert not np.array_equal(samples(finished_run, 3, seed=1), many[:3])
-    invoke("sample", finished_run, "--count", 12, "--out", "pictures")
-    np.testing.assert_array_equal(load_images("pictures", 16), many[:12])
+    invoke("sample", finished_run, "--count", 70, "--out", "pictures")
+    np.testing.assert_array_equal(load_images("pictures", 16), many)
     assert "not an empty folder" in invoke("sample", finished_run, "--out", "pictures").stderr
     invoke("sample", finished_run)
     np.testing.assert_array_equal(Image.open("samples.png"), Image.open(finished_run / "samples/step-0000012.png"))

@@ -1,11 +1,9 @@
 """Decode a source's images, in parallel and in bounded memory, into one `.npy` file."""
 
 import hashlib
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -15,11 +13,9 @@ from tfgan_restart.data.decoding import Decoder, frame, pillow_limits
 from tfgan_restart.data.framing import Framing
 from tfgan_restart.data.source import Entry, Source
 from tfgan_restart.errors import UserError, brief
-from tfgan_restart.hardware import usable_cores
 from tfgan_restart.storage import write_pixels_header
+from tfgan_restart.threads import in_threads
 
-# Each thread may hold a full-size photo, so their number bounds the memory.
-_MAX_THREADS = 8
 _BATCH_ENTRIES = 32
 _BATCH_BYTES = 16 * 2**20
 _MOST_SKIPPED = 10  # for each image that is read. Past this, those are a stray remainder
@@ -110,16 +106,7 @@ def _decode_all(entries: Iterable[Entry], decoder: Decoder, framing: Framing) ->
     def decode_batch(batch: list[Entry]) -> list[tuple[Entry, Outcome]]:
         return [(entry, _decode_one(entry, decoder, framing)) for entry in batch]
 
-    # Threads suffice, since Pillow releases the interpreter lock. `map` would queue a whole archive.
-    threads = min(usable_cores(), _MAX_THREADS)
-    running: deque[Future[list[tuple[Entry, Outcome]]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for batch in _batches(entries):
-            running.append(pool.submit(decode_batch, batch))
-            if len(running) > threads:
-                yield from running.popleft().result()
-        while running:
-            yield from running.popleft().result()
+    return chain.from_iterable(in_threads(decode_batch, _batches(entries)))
 
 
 def _decode_one(entry: Entry, decoder: Decoder, framing: Framing) -> Outcome:

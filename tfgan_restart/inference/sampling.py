@@ -2,6 +2,7 @@
 
 import math
 import struct
+import zlib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -9,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
+from tqdm import tqdm
 
 from tfgan_restart import progress
 from tfgan_restart.data.classes import ClassesLike, class_list
 from tfgan_restart.errors import UserError, check_number, option
 from tfgan_restart.hardware import check_memory
 from tfgan_restart.inference.pictures import GRID_COUNT, picture, write_animation, write_picture
+from tfgan_restart.models.inputs import BATCH_SIZE
 from tfgan_restart.runs.exports import is_saved_model
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.seeding import MAX_SEED
@@ -27,6 +30,7 @@ from tfgan_restart.storage import (
     is_vacant,
     write_pixels_header,
 )
+from tfgan_restart.threads import in_threads
 
 if TYPE_CHECKING:
     from tfgan_restart.inference.generators import Sampler
@@ -97,9 +101,7 @@ def write_samples(
         names = np.array(list(sampler.space.classes))[np.concatenate(labels)] if labels else None
         _write_array(out, _each(sampler, count, seed, choice), count, names)
     else:
-        with atomic_folder(out) as draft:
-            for index, image in enumerate(_each(sampler, count, seed, choice)):
-                picture(image).save(draft / f"{index:06}.png")
+        _write_files(out, sampler.batches(count, seed, **choice), count)
 
 
 def _opened(source: Any, weights: str, class_name: ClassesLike, truncation: float) -> tuple["Sampler", dict[str, Any]]:
@@ -134,8 +136,25 @@ def _write_array(path: Path, images: Iterator[np.ndarray], count: int, labels: n
                 np.save(npy, labels)
 
 
+def _write_files(folder: Path, batches: Iterator[np.ndarray], count: int) -> None:
+    def write(numbered: tuple[int, np.ndarray]) -> int:
+        first, batch = numbered
+        for index, image in enumerate(batch, first):
+            # Searching for longer repeats takes a third more time, and photos have none.
+            picture(image).save(draft / f"{index:06}.png", compress_type=zlib.Z_RLE)
+        return len(batch)
+
+    with atomic_folder(folder) as draft, _bar(count) as bar:
+        for written in in_threads(write, zip(range(0, count, BATCH_SIZE), batches, strict=True)):
+            bar.update(written)
+
+
+def _bar(count: int) -> tqdm:
+    return progress.bar("Sampling", count, "image", delay=1)
+
+
 def _each(sampler: "Sampler", count: int, seed: int, choice: dict[str, Any]) -> Iterator[np.ndarray]:
-    with progress.bar("Sampling", count, "image", delay=1) as bar:
+    with _bar(count) as bar:
         for batch in sampler.batches(count, seed, **choice):
             bar.update(len(batch))
             yield from batch
