@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfgan_restart.metrics.statistics import Statistics
 from tfgan_restart.metrics.tfgan import classifier_metrics
 from tfgan_restart.seeding import Purpose, random_state
+from tfgan_restart.startup import true_float32
 
 _KID_BLOCK = 1024  # TF-GAN's own
 _INCEPTION_SCORE_SPLIT = 5000  # the usual ten splits of 50,000
@@ -21,15 +22,15 @@ def frechet_distance(real: Statistics, fake: Statistics) -> float:
 
 
 def kernel_distance(real: np.ndarray, fake: np.ndarray) -> float:
-    """The unbiased block estimate of Bińkowski et al. (2018)."""
+    """The unbiased block estimate of Bińkowski et al. (2018), in float32, which is many times faster than float64."""
     fewer, more = sorted((len(real), len(fake)))
     count = min(math.ceil(more / _KID_BLOCK), fewer // 2)  # a block needs two images of each side
-    estimates = [
-        classifier_metrics().kernel_classifier_distance_from_activations(
-            tf.constant(real[r[:_KID_BLOCK]], tf.float64), tf.constant(fake[f[:_KID_BLOCK]], tf.float64)
-        )
-        for r, f in zip(_blocks(len(real), count, side=0), _blocks(len(fake), count, side=1), strict=True)
-    ]
+    estimate = classifier_metrics().kernel_classifier_distance_from_activations
+    with true_float32():
+        estimates = [
+            estimate(tf.constant(real[r[:_KID_BLOCK]], tf.float32), tf.constant(fake[f[:_KID_BLOCK]], tf.float32))
+            for r, f in zip(_blocks(len(real), count, side=0), _blocks(len(fake), count, side=1), strict=True)
+        ]
     return float(np.mean(estimates))
 
 
