@@ -163,7 +163,10 @@ class Stepper:
 
     def _from_all_workers(self, number: float) -> np.ndarray:
         own = tf.constant([number], tf.float64)
-        return self._strategy.gather(self._strategy.run(lambda: tf.identity(own)), axis=0).numpy()
+        gathered = tf.function(
+            lambda: self._strategy.gather(self._strategy.run(lambda: tf.identity(own)), axis=0), autograph=False
+        )
+        return gathered().numpy()
 
     def _variables(self) -> dict[str, list[keras.Variable]]:
         gan = self.gan
