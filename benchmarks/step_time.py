@@ -47,7 +47,7 @@ def ours(tick: Tick, case: Case = DCGAN, stock_layers: bool = False, **settings:
     from tfgan_restart.training.recording import Recorder
 
     if stock_layers:
-        patch.object(gan, "standing_in", lambda *networks, optimizers: nullcontext()).start()
+        patch.object(gan, "standing_in", lambda *networks, optimizers=(): nullcontext()).start()
     record = Recorder.record
 
     def record_and_tick(*arguments: Any) -> None:

@@ -115,7 +115,7 @@ def test_a_network_with_stand_ins_equals_its_plain_form(model, role):
         fast, operations = outcome(twin)
     plain, plain_operations = outcome(network)
     assert_near(fast, plain, 1e-4)
-    assert "UnsortedSegmentSum" in operations
+    assert "BatchMatMulV2" in operations
     assert ("FusedBatchNormV3" in operations) == (model in ("dcgan", "projected"))
     assert "ResizeNearestNeighbor" not in operations
     assert 2 * operations.count("AvgPool") == plain_operations.count("AvgPool")  # the shortcut keeps its own

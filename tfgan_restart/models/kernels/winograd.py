@@ -35,7 +35,7 @@ def convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     _, height, width, channels = images.shape
     tiling = _Tiling(tf.shape(images)[0], math.ceil(height / 2), math.ceil(width / 2))
     padded = tf.pad(images, [(0, 0), (1, tiling.height - height - 1), (1, tiling.width - width - 1), (0, 0)])
-    tiles = _mix(_B, tiling.gather(tf.reshape(padded, (-1, channels))), 4 * channels)
+    tiles = _mix(_B, tiling.gather(tf.reshape(padded, (-1, 2 * channels))), 4 * channels)
     filters = kernel.shape[3]
     outputs = tf.reshape(_mix(_A, tiles @ _transformed(kernel), filters), (_OUT, _OUT, -1, *tiling.counts, filters))
     outputs = tf.reshape(tf.transpose(outputs, (2, 3, 0, 4, 1, 5)), (-1, *tiling.small_size, filters))
@@ -50,7 +50,7 @@ def convolve_transposed(features: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     padded = tf.pad(features, [(0, 0), (0, _OUT * rows - height), (0, _OUT * columns - width), (0, 0)])
     tiles = tf.transpose(tf.reshape(padded, (-1, rows, _OUT, columns, _OUT, filters)), (2, 4, 0, 1, 3, 5))
     products = tf.matmul(_mix(_A.T, tiles, filters), _transformed(kernel), transpose_b=True)
-    pixels = tiling.scatter(tf.reshape(_mix(_B.T, products, channels), (-1, channels)))
+    pixels = tiling.scatter(tf.reshape(_mix(_B.T, products, channels), (-1, 2 * channels)))
     return _crop(tf.reshape(pixels, (-1, tiling.height, tiling.width, channels)), 1, 2 * height, 2 * width)
 
 
@@ -74,23 +74,42 @@ def _transformed(kernel: tf.Tensor) -> tf.Tensor:
 
 
 class _Tiling:
-    """Moves pixels between padded images and their overlapping tiles."""
+    """Moves pairs of pixels between padded images and their overlapping tiles."""
 
     def __init__(self, count: tf.Tensor, small_height: int, small_width: int) -> None:
         self.counts = math.ceil(small_height / _OUT), math.ceil(small_width / _OUT)
         self.small_size = tuple(_OUT * tiles for tiles in self.counts)
         self.height, self.width = (2 * side + 2 for side in self.small_size)
-        y, x, tile_y, tile_x, odd_y, odd_x = np.ix_(*map(range, (_IN, _IN, *self.counts, 2, 2)))
-        pixel = (2 * (_OUT * tile_y + y) + odd_y) * self.width + 2 * (_OUT * tile_x + x) + odd_x
-        self._total = count * self.height * self.width
-        starts = tf.range(0, self._total, self.height * self.width)
-        self._indices = tf.reshape(starts[:, None] + pixel.reshape(_IN**2, 1, -1).astype(np.int32), [-1])
+        y, x, tile_y, tile_x, odd_y = np.ix_(*map(range, (_IN, _IN, *self.counts, 2)))
+        pairs = (2 * (_OUT * tile_y + y) + odd_y) * (self.width // 2) + _OUT * tile_x + x
+        self._pairs = pairs.reshape(_IN**2, 1, -1).astype(np.int32)  # by position in a tile, image, and tile
+        self._count, self._images = count, tf.range(count)[:, None]
 
     # Each is the other's gradient. TensorFlow's own gradients for them are sparse or masked, and slower.
     def gather(self, pixels: tf.Tensor) -> tf.Tensor:
-        return tf.custom_gradient(lambda rows: (tf.gather(rows, self._indices), self.scatter))(pixels)
+        places = tf.reshape(self._in_images(self._pairs), [-1])
+        return tf.custom_gradient(lambda rows: (tf.gather(rows, places), self.scatter))(pixels)
 
     def scatter(self, tiles: tf.Tensor) -> tf.Tensor:
-        return tf.custom_gradient(
-            lambda rows: (tf.math.unsorted_segment_sum(rows, self._indices, self._total), self.gather)
-        )(tiles)
+        """Gathering is several times faster than adding up, so only the overlaps are added."""
+        pairs = self._pairs.ravel()
+        _, firsts = np.unique(pairs, return_index=True)
+        overlaps = np.setdiff1d(np.arange(len(pairs)), firsts)
+
+        def summed(rows: tf.Tensor) -> tf.Tensor:
+            pixels = tf.gather(rows, self._in_tiles(firsts))
+            if not len(overlaps):
+                return pixels
+            places = tf.reshape(self._in_images(pairs[overlaps]), (-1, 1))
+            return tf.tensor_scatter_nd_add(pixels, places, tf.gather(rows, self._in_tiles(overlaps)))
+
+        return tf.custom_gradient(lambda rows: (summed(rows), self.gather))(tiles)
+
+    def _in_images(self, pairs: np.ndarray) -> tf.Tensor:
+        return self._images * (self.height * self.width // 2) + pairs
+
+    def _in_tiles(self, entries: np.ndarray) -> tf.Tensor:
+        """The rows that hold these entries of `_pairs`, for each image in turn."""
+        length = self._pairs.shape[2]
+        position, within = np.divmod(entries.astype(np.int32), length)
+        return tf.reshape((self._count * position + self._images) * length + within, [-1])
