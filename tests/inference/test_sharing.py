@@ -11,6 +11,7 @@ from PIL import Image
 from tests.helpers import ROOT, TINY, invoke
 from tfgan_restart import evaluate, export, load_images, sample, train
 from tfgan_restart.models.inputs import InputSpace
+from tfgan_restart.models.networks.blueprint import Blueprint
 
 pytestmark = pytest.mark.slow
 ODD_NAME = "[x](y) | <b>"
@@ -49,6 +50,22 @@ def test_litert_gives_the_saved_models_images(from_export, conditional_run):
     np.testing.assert_allclose(images.astype(int), sample(folder, 5), atol=1)
     assert run_the_cards_code(Path("g.md"))[0].dtype == np.uint8
     assert "already exists" in invoke("export", conditional_run, "--out", "g.tflite").stderr
+
+
+@pytest.mark.parametrize("model", ["projected", "sngan-resnet"])
+def test_litert_takes_the_generators_that_double_pixels(model):
+    generator = Blueprint((18, 33, 3), width=2, latent_size=8).build(model)[0]
+    generator.set_weights([5 * weight for weight in generator.get_weights()])  # or every pixel would be mid-grey
+    export(generator, "g.tflite")
+    latents = InputSpace(8).example(3).latents
+    images = Interpreter("g.tflite").get_signature_runner("serving_default")(latents=latents)["images"]
+    assert images.std() > 5
+    np.testing.assert_allclose(images, 127.5 * (generator(latents) + 1), atol=1)
+
+
+def test_the_shipped_flowers_convert_to_litert():
+    export(ROOT / "saved_models/flowers", "g.tflite")
+    assert run_the_cards_code(Path("g.md"))[0].shape == (8, 64, 64, 3)
 
 
 def test_python_samples_what_the_command_does_and_truncation_costs_variety():

@@ -18,6 +18,7 @@ from tfgan_restart.models.cloning import copy_of
 from tfgan_restart.models.contract import class_count_of, image_shape_of, latent_size_of
 from tfgan_restart.models.gan import GAN
 from tfgan_restart.models.inputs import BATCH_SIZE, Inputs, InputSpace
+from tfgan_restart.models.kernels.stand_ins import for_serving
 from tfgan_restart.pretrained.saved_models import load_saved_model
 from tfgan_restart.runs.checkpoints import SAMPLED, load_sampled
 from tfgan_restart.runs.exports import About, is_saved_model
@@ -38,7 +39,8 @@ class Sampler:
     @classmethod
     def of(cls, generator: keras.Model, space: InputSpace, about: About | None = None) -> "Sampler":
         def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-            images = tf.cast(Inputs(*inputs).through(generator, training=False), tf.float32)
+            with for_serving(generator):
+                images = tf.cast(Inputs(*inputs).through(generator, training=False), tf.float32)
             return {"images": tf.cast(tf.round(tf.clip_by_value(127.5 * (images + 1), 0, 255)), tf.uint8)}
 
         specs = [

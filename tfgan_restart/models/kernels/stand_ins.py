@@ -1,8 +1,8 @@
-"""Stand-ins for Keras layers while training: the same weights and results, in less time."""
+"""Stand-ins for Keras layers: the same weights and results, in less time."""
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import keras
@@ -92,6 +92,16 @@ class HalvingConv2D(SpectralConv2D):
         return _convolve(inputs, tf.reshape(taps, (4, 4, -1, self.units)))
 
 
+class Resizing(layers.UpSampling2D):
+    """Keras repeats pixels by a way that hides the channel count from LiteRT, which then refuses the next layer."""
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        sides = inputs.shape[1:3]
+        if (self.interpolation, self.data_format) != ("nearest", "channels_last") or not all(sides):
+            return super().call(inputs)
+        return tf.image.resize(inputs, np.multiply(sides, self.size), "nearest")
+
+
 class DenseEmbedding(layers.Embedding):
     """A few classes as a matrix product, whose gradient is dense and so suits every optimizer and strategy."""
 
@@ -166,8 +176,7 @@ _ON_CPU: dict[type, type] = _EVERYWHERE | {
 }
 
 
-@contextmanager
-def standing_in(*networks: keras.Model, optimizers: Iterable[keras.Optimizer] = ()) -> Iterator[None]:
+def standing_in(*networks: keras.Model, optimizers: Iterable[keras.Optimizer] = ()) -> AbstractContextManager[None]:
     """For the time being, each layer or optimizer that has a faster class is of that class. It keeps its weights."""
     on_cpu = not tf.config.get_visible_devices("GPU")
     table = _ON_CPU if on_cpu else _EVERYWHERE
@@ -176,11 +185,21 @@ def standing_in(*networks: keras.Model, optimizers: Iterable[keras.Optimizer] = 
     for pair in (pair for network in networks if on_cpu for pair in _neighbours(network)):
         faster |= dict(zip(pair, _merged(*pair) or (), strict=False))
     faster |= {optimizer: FusedAdam for optimizer in optimizers if type(optimizer) is keras.optimizers.Adam}
-    usual = {layer: type(layer) for layer in faster}
+    return _as_classes(faster)
+
+
+def for_serving(generator: keras.Model) -> AbstractContextManager[None]:
+    """Only what changes no value, and suits an export."""
+    return _as_classes({layer: Resizing for layer in generator._flatten_layers() if type(layer) is layers.UpSampling2D})
+
+
+@contextmanager
+def _as_classes(classes: dict[Any, type]) -> Iterator[None]:
+    usual = {part: type(part) for part in classes}
     try:
-        for layer, stand_in in faster.items():
-            object.__setattr__(layer, "__class__", stand_in)
+        for part, stand_in in classes.items():
+            object.__setattr__(part, "__class__", stand_in)
         yield
     finally:
-        for layer, own in usual.items():
-            object.__setattr__(layer, "__class__", own)
+        for part, own in usual.items():
+            object.__setattr__(part, "__class__", own)
