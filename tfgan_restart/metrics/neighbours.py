@@ -54,21 +54,25 @@ def _radii(points: np.ndarray, bar: tqdm) -> np.ndarray:
     """Column k is just short of the k-th nearest neighbour, so a ball's rim is outside it and its centre inside."""
     nearest = np.full((len(points), DENSITY_K + 1), np.inf, np.float32)
 
-    def merge(rows: slice, distances: np.ndarray) -> None:
-        gaining = np.flatnonzero(distances.min(axis=1) < nearest[rows, DENSITY_K])
-        candidates = np.concatenate([nearest[rows][gaining], distances[gaining]], axis=1)
-        candidates.partition(DENSITY_K)
-        nearest[rows.start + gaining] = np.sort(candidates[:, : DENSITY_K + 1])
+    def merge(best: np.ndarray, owners: np.ndarray, candidates: np.ndarray) -> None:
+        owners = np.concatenate([np.arange(len(best)).repeat(DENSITY_K + 1), owners])
+        candidates = np.concatenate([best.ravel(), candidates])
+        order = np.lexsort((candidates, owners))
+        firsts = np.searchsorted(owners[order], np.arange(len(best)))
+        best[:] = candidates[order[firsts[:, None] + np.arange(DENSITY_K + 1)]]
 
-    for rows, columns, distances in _tiles(points, points, bar, upper_half=True):
-        merge(rows, distances)
-        if rows != columns:
-            merge(columns, distances.T)
+    for rows, columns, distances in _tiles(points, points, bar, lower_half=True):
+        if rows == columns:  # each point's first tile, after which few distances beat those that it has
+            nearest[rows, : len(distances)] = np.sort(distances)[:, : DENSITY_K + 1]
+            continue
+        for axis, best in enumerate([nearest[rows], nearest[columns]]):
+            closer = np.flatnonzero(distances < np.expand_dims(best[:, DENSITY_K].copy(), 1 - axis))
+            merge(best, np.unravel_index(closer, distances.shape)[axis], distances.ravel()[closer])
     return np.maximum(nearest * (1 - 4 * _ROUNDING), 0)
 
 
 def _tiles(
-    first: np.ndarray, second: np.ndarray, bar: tqdm, upper_half: bool = False
+    first: np.ndarray, second: np.ndarray, bar: tqdm, lower_half: bool = False
 ) -> Iterator[tuple[slice, slice, np.ndarray]]:
     """Each distance errs on the short side, so that equal points are never above zero apart."""
     centre = np.float32(first.mean(axis=0, dtype=np.float64))  # shorter vectors round less
@@ -80,10 +84,12 @@ def _tiles(
         block[:, 0] = (1 - _ROUNDING) * np.einsum("ij,ij->i", centred, centred)
         return block
 
+    columns = {start: tf.constant(extended(second, start)) for start in range(0, len(second), _TILE)}
     for row in range(0, len(first), _TILE):
-        a = extended(first, row)
-        a[:, :2], a[:, 2:] = a[:, [1, 0]], -2 * a[:, 2:]
-        for column in range(row if upper_half else 0, len(second), _TILE):
-            distances = tf.matmul(a, extended(second, column), transpose_b=True)  # up to twice as fast as NumPy's
+        block = extended(first, row)
+        block[:, :2], block[:, 2:] = block[:, [1, 0]], -2 * block[:, 2:]
+        rows = tf.constant(block)
+        for column in range(row, -1, -_TILE) if lower_half else columns:
+            distances = tf.matmul(rows, columns[column], transpose_b=True)  # up to twice as fast as NumPy's
             yield slice(row, row + _TILE), slice(column, column + _TILE), np.asarray(distances)
             bar.update()

@@ -6,6 +6,7 @@ are run on their own.
 
 import builtins
 import importlib.util
+import logging
 from functools import cache
 from importlib.metadata import distribution
 from types import ModuleType, SimpleNamespace
@@ -14,12 +15,18 @@ from typing import Any
 
 @cache
 def classifier_metrics() -> ModuleType:
+    # Its use of deprecated arguments is nothing that our users could change.
+    logging.getLogger("tensorflow").addFilter(lambda record: not _is_its_deprecation(record.getMessage()))
     package = SimpleNamespace(eval_utils=_run_file("eval_utils", builtins.__import__))
 
     def import_(name: str, *args: Any) -> Any:
         return package if name == "tensorflow_gan.python.eval" else builtins.__import__(name, *args)
 
     return _run_file("classifier_metrics", import_)
+
+
+def _is_its_deprecation(message: str) -> bool:
+    return "tensorflow_gan" in message and "deprecated" in message
 
 
 def _run_file(name: str, import_: Any) -> ModuleType:
