@@ -16,7 +16,6 @@ import numpy as np
 from turns import Loop, Tick, ratio, take_turns
 
 from tfgan_restart import train
-from tfgan_restart.optim.catalog import RULES
 from tfgan_restart.startup import start_tensorflow
 
 
@@ -118,7 +117,7 @@ def suites_in(precision: str) -> dict[str, dict[str, Loop]]:
         "methods": {
             "Adam, constant": loop,
             "Adam, restart": partial(loop, d_schedule="restart"),
-            **{f"cg-{rule}": partial(loop, optimizer=f"cg-{rule}") for rule in RULES},
+            **{f"cg-{rule}": partial(loop, optimizer=f"cg-{rule}") for rule in ("fr", "hz")},
         },
         "models": {model: partial(loop, case=DCGAN._replace(model=model)) for model in ("dcgan", "sngan", "wgan-gp")},
     }

@@ -1,0 +1,163 @@
+"""Time each feature through the command and through Python, on a small input and a large one.
+
+python benchmarks/features.py [FEATURE ...]
+
+The command's time includes importing TensorFlow, and Python's does not. Only the downloads are cached.
+"""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import timeit
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+import numpy as np
+import tomli_w
+from PIL import Image
+
+import tfgan_restart as library
+from tfgan_restart.hardware import usable_cores
+from tfgan_restart.startup import start_keras
+from tfgan_restart.storage import cache_folder
+
+FLOWERS = Path(__file__).resolve().parents[1] / "saved_models/flowers"
+FACE, PHONE = (178, 218), (4000, 3000)
+NARROW = {"model": "dcgan", "width": 16, "batch_size": 16, "monitor_every": 0}
+
+
+class Case(NamedTuple):
+    name: str
+    command: list[Any] | None
+    python: Callable[[], object] | None
+
+
+def flags(settings: dict[str, Any]) -> list[str]:
+    return [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
+
+
+def jpeg(seed: int, size: tuple[int, int]) -> bytes:
+    """With grain, since a smooth file is far smaller and quicker than a photo."""
+    rng, file = np.random.default_rng(seed), io.BytesIO()
+    smooth = Image.fromarray(rng.integers(0, 240, (12, 10, 3), np.uint8)).resize(size)
+    Image.fromarray(smooth + rng.integers(0, 12, (*size[::-1], 1), np.uint8)).save(file, "JPEG", quality=90)
+    return file.getvalue()
+
+
+@cache
+def photos(count: int, size: tuple[int, int]) -> Path:
+    folder, pool = Path(f"photos-{count}-{size[0]}"), [jpeg(seed, size) for seed in range(2 if size == PHONE else 200)]
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number:06}.jpg").write_bytes(pool[number % len(pool)])
+    return folder
+
+
+@cache
+def small_run() -> Path:
+    return library.train("small-run", data=photos(1000, FACE), image_size=32, steps=10, **NARROW)
+
+
+def decode_reduced(folder: Path) -> None:
+    def decode(path: Path) -> None:
+        image = Image.open(path)
+        image.draft(None, (64, 64))
+        image.load()
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        list(pool.map(decode, folder.iterdir()))
+
+
+def preparing() -> Iterator[Case]:
+    for count, size in [(1000, FACE), (20_000, FACE), (200, PHONE)]:
+        folder = photos(count, size)
+        yield Case(f"{count:,} JPEGs of {size[0]} x {size[1]}", None, partial(library.load_images, folder, 64))
+    yield Case("the same, only decoded at an eighth", None, partial(decode_reduced, folder))
+
+
+def training() -> Iterator[Case]:
+    for name, settings in [
+        ("the demo, 100 steps", {"steps": 100}),
+        ("1,000 photos, 100 steps", {"data": photos(1000, FACE), "steps": 100}),
+    ]:
+        yield Case(name, ["train", *flags(settings)], partial(library.train, **settings))
+
+
+def sampling() -> Iterator[Case]:
+    yield Case("64 flowers", ["sample", FLOWERS], partial(library.sample, FLOWERS))
+    for name, source, count in [("flowers", FLOWERS, 5000), ("of a narrow DCGAN", small_run(), 50_000)]:
+        command = ["sample", source, "--count", count, "--out"]
+        yield Case(f"{count:,} {name}, as an array", [*command, "all.npz"], partial(library.sample, source, count))
+        yield Case("the same, as files", [*command, f"files-{count}"], None)
+
+
+def evaluating() -> Iterator[Case]:
+    for count in (100, 1000):
+        options = {"features": "quick", "samples": count}
+        command = ["evaluate", small_run(), *flags(options)]
+        yield Case(f"{count:,} samples, by quick", command, partial(library.evaluate, small_run(), **options))
+
+
+def exporting() -> Iterator[Case]:
+    yield Case("a narrow DCGAN", ["export", small_run()], partial(library.export, small_run()))
+    command = ["export", FLOWERS, "--out", "first.tflite"]
+    yield Case("the flowers, for LiteRT", command, partial(library.export, FLOWERS, "second.tflite"))
+
+
+def comparing() -> Iterator[Case]:
+    for seeds in (1, 2):
+        study = {
+            "seeds": list(range(seeds)),
+            "train": NARROW | {"steps": 100},
+            "arms": {name: {"d_schedule": name} for name in ("constant", "restart")},
+            "evaluate": {"features": "quick", "samples": 100},
+        }
+        (file := Path(f"study-{seeds}.toml")).write_text(tomli_w.dumps(study))
+        python = partial(library.compare, study, jobs=2)
+        yield Case(f"{2 * seeds} runs of 100 steps, two at a time", ["compare", file, "--jobs", 2], python)
+
+
+FEATURES = {
+    "prepare": preparing,
+    "train": training,
+    "sample": sampling,
+    "evaluate": evaluating,
+    "export": exporting,
+    "compare": comparing,
+}
+
+
+def run_command(words: list[Any]) -> None:
+    subprocess.run([sys.executable, "-m", "tfgan_restart", *map(str, words)], check=True, capture_output=True)
+
+
+def timed(work: Callable[[], object] | None) -> str:
+    for name in ("images", "features"):
+        shutil.rmtree(cache_folder(name), ignore_errors=True)
+    return f"{timeit.timeit(work, number=1):.1f} s" if work else ""
+
+
+@click.command(help=__doc__)
+@click.argument("features", nargs=-1, type=click.Choice(list(FEATURES)))
+def main(features: tuple[str, ...]) -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    start_keras()
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        os.environ["TFGAN_RESTART_CACHE"] = str(Path("cache").resolve())
+        print("| feature | input | command | Python |\n| --- | --- | --- | --- |")
+        for feature in features or FEATURES:
+            for case in FEATURES[feature]():
+                command = partial(run_command, case.command) if case.command else None
+                print(f"| {feature} | {case.name} | {timed(command)} | {timed(case.python)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
