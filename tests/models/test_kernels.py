@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfgan_restart import GAN
+from tfgan_restart import GAN, winograd
 from tfgan_restart.models.cloning import copy_of
-from tfgan_restart.models.kernels import strided, winograd
+from tfgan_restart.models.kernels import strided
 from tfgan_restart.models.kernels.stand_ins import standing_in
 from tfgan_restart.models.losses import gradient_penalty
 from tfgan_restart.models.networks.blueprint import Blueprint
@@ -37,6 +37,10 @@ def test_winograd_equals_the_plain_convolutions(size):
     assert_near(
         with_two_gradients(winograd.convolve, images, kernel),
         with_two_gradients(lambda x, k: tf.nn.conv2d(x, k, 2, "SAME"), images, kernel),
+    )
+    assert_near(
+        with_two_gradients(winograd.convolve, images, kernel[1:, 1:]),
+        with_two_gradients(lambda x, k: tf.nn.conv2d(x, k, 1, "SAME"), images, kernel[1:, 1:]),
     )
     doubled = (2, 2 * size[0], 2 * size[1], 3)
     assert_near(

@@ -9,6 +9,8 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from tfgan_restart import winograd
+
 OfTensor = Callable[[tf.Tensor], tf.Tensor]
 
 
@@ -19,7 +21,7 @@ def like(x: tf.Tensor, values: np.ndarray) -> tf.Tensor:
 def conv(x: tf.Tensor, kernel: np.ndarray, bias: np.ndarray, stride: int = 1) -> tf.Tensor:
     def backward(slope: tf.Tensor) -> tf.Tensor:
         if stride == 1:
-            return tf.nn.conv2d(slope, like(x, kernel[::-1, ::-1].transpose(0, 1, 3, 2)), 1, "SAME")
+            return _at_stride_1(slope, like(x, kernel[::-1, ::-1].transpose(0, 1, 3, 2)))
         # Each output pixel holds the slopes of a 2 x 2 block of the input, from the taps that fall on each of the four.
         side, channels = len(kernel), kernel.shape[2]
         taps = np.pad(kernel, [(side // 2 % 2, 1 - side // 2 % 2)] * 2 + [(0, 0)] * 2)
@@ -29,8 +31,17 @@ def conv(x: tf.Tensor, kernel: np.ndarray, bias: np.ndarray, stride: int = 1) ->
         rows = tf.transpose(tf.reshape(blocks, (-1, slope.shape[2], 2, 2 * channels)), (0, 2, 1, 3))
         return tf.reshape(rows, (-1, *x.shape[1:]))
 
-    padding = "SAME" if stride == 1 else margins(len(kernel))
-    return _linear(x, lambda x: tf.nn.conv2d(x, like(x, kernel), stride, padding), bias, backward)
+    def forward(x: tf.Tensor) -> tf.Tensor:
+        taps = like(x, kernel)
+        return _at_stride_1(x, taps) if stride == 1 else tf.nn.conv2d(x, taps, stride, margins(len(kernel)))
+
+    return _linear(x, forward, bias, backward)
+
+
+def _at_stride_1(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    if kernel.shape[0] == 3 and winograd.pays(x.shape[1:3], kernel) and not tf.config.get_visible_devices("GPU"):
+        return winograd.convolve(x, kernel)
+    return tf.nn.conv2d(x, kernel, 1, "SAME")
 
 
 def depthwise(x: tf.Tensor, kernel: np.ndarray, bias: np.ndarray, stride: int) -> tf.Tensor:

@@ -10,7 +10,8 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from tfgan_restart.models.kernels import strided, winograd
+from tfgan_restart import winograd
+from tfgan_restart.models.kernels import strided
 from tfgan_restart.models.kernels.adam import FusedAdam
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
 
@@ -58,6 +59,8 @@ class FastConv2D(layers.Conv2D):
     def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         if _is_plain(self) and _halves(self, inputs):
             return _convolve(inputs, tf.convert_to_tensor(kernel))
+        if _is_plain(self, stride=1) and _is_wide_3_by_3(self, inputs, kernel := tf.convert_to_tensor(kernel)):
+            return winograd.convolve(inputs, kernel)
         return super().convolution_op(inputs, kernel)
 
 
@@ -65,6 +68,8 @@ class FastSpectralConv2D(SpectralConv2D):
     def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         if self.strides == 2 and _halves(self, inputs):
             return _convolve(inputs, kernel)
+        if self.strides == 1 and _is_wide_3_by_3(self, inputs, kernel):
+            return winograd.convolve(inputs, kernel)
         return super().convolution_op(inputs, kernel)
 
 
@@ -126,14 +131,19 @@ def _convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return (winograd if winograd.pays(halved, kernel) else strided).convolve(images, kernel)
 
 
-def _is_plain(layer: Any) -> bool:
+def _is_plain(layer: Any, stride: int = 2) -> bool:
     options = tuple(layer.strides), tuple(layer.dilation_rate), layer.data_format, getattr(layer, "groups", 1)
-    return options == ((2, 2), (1, 1), "channels_last", 1)
+    return options == ((stride, stride), (1, 1), "channels_last", 1)
 
 
 def _halves(layer: Any, inputs: tf.Tensor) -> bool:
     """Whether a layer of stride 2 has DCGAN's kernel and padding, on images of a known size."""
     return tuple(layer.kernel.shape[:2]) == (4, 4) and layer.padding == "same" and all(inputs.shape[1:3])
+
+
+def _is_wide_3_by_3(layer: Any, inputs: tf.Tensor, kernel: tf.Tensor) -> bool:
+    sides = inputs.shape[1:3]
+    return kernel.shape[:2] == (3, 3) and layer.padding == "same" and all(sides) and winograd.pays(sides, kernel)
 
 
 class Skipped(keras.Layer):
