@@ -26,6 +26,7 @@ def private_megabytes() -> float:
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     start_tensorflow()
+    imported = time.time()
     from tfgan_restart.training.monitoring import Monitor
     from tfgan_restart.training.recording import Recorder
 
@@ -61,6 +62,7 @@ def main() -> None:
         command(["train", *sys.argv[1:]], standalone_mode=False)
     first, last = marks
     print(f"command to the end of the first step: {first - psutil.Process().create_time():.1f} s")
+    print(f"  of which after importing TensorFlow: {first - imported:.1f} s")
     print(f"from there to the last: {last - first:.0f} s")
     print(f"  monitoring: {spent['monitoring'] / (last - first):.1%}")
     print(f"  input, logging, pictures and checkpoints: {1 - spent.total() / (last - first):.1%}")

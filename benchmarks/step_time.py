@@ -115,7 +115,7 @@ def suites_in(precision: str) -> dict[str, dict[str, Loop]]:
             "a tutorial's loop": tutorial,
         },
         "methods": {
-            "Adam, constant": loop,
+            "Adam, constant": partial(loop, d_schedule="constant"),
             "Adam, restart": partial(loop, d_schedule="restart"),
             **{f"cg-{rule}": partial(loop, optimizer=f"cg-{rule}") for rule in ("fr", "hz")},
         },

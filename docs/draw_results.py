@@ -1,25 +1,61 @@
-"""Draws the figure of results.md from the recorded study: python docs/draw_results.py"""
+"""Draws the figures of results.md from the folders of the two studies in studies/deer.
+
+python docs/draw_results.py runs/restarts runs/conjugate-gradient
+"""
 
 import csv
+import sys
+from collections import defaultdict
 from pathlib import Path
 
-from tfgan_restart.settings.defaults import with_defaults
-from tfgan_restart.studies.figures import scores_figure
-from tfgan_restart.studies.records import Record
-from tfgan_restart.studies.study import read_study
-from tfgan_restart.studies.trials import Trial
-from tfgan_restart.studies.verdicts import Result, judge
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-ROOT = Path(__file__).parents[1]
+from tfgan_restart.runs.metrics_log import SCORE, read_metrics
+
+IMAGES = Path(__file__).with_name("images")
+LOSSES = {
+    "d_loss": "(a) discriminator's loss",
+    "g_loss": "(b) generator's loss",
+    "d_loss_fake": "(c) on generated images",
+    "d_loss_real": "(d) on real images",
+}
+POINTS = 100
+
+Arms = dict[str, list[dict[str, np.ndarray]]]
 
 
-def result(row: dict[str, str]) -> Result:
-    trial = Trial(row["arm"], 0, {}, with_defaults({"seed": row["seed"]}), "")
-    return Result(trial, Record(row["status"], scores={"fid": float(row["fid"])} if row["fid"] else {}))
+def metrics_by_arm(folder: Path) -> Arms:
+    arms: Arms = defaultdict(list)
+    with (folder / "results.csv").open() as file:
+        for row in csv.DictReader(file):
+            if row["status"] == "finished":
+                arms[row["arm"]].append(read_metrics(folder / "runs" / row["run"] / "metrics.csv"))
+    return arms
+
+
+def draw(axes: Axes, arms: Arms, column: str, title: str) -> None:
+    """The mean over seeds, in a band from the lowest to the highest."""
+    for name, runs in arms.items():
+        logged = ~np.isnan(runs[0][column])
+        rows = np.array([runs[0]["step"], *(run[column] for run in runs)])[:, logged]
+        steps, *values = rows.reshape(len(rows), min(POINTS, rows.shape[1]), -1).mean(axis=2)
+        axes.plot(steps, np.mean(values, 0), label=name)
+        axes.fill_between(steps, np.min(values, 0), np.max(values, 0), alpha=0.15)
+    axes.set(title=title, xlabel="step", ylim=(0, None))
+    axes.grid(alpha=0.3)
 
 
 if __name__ == "__main__":
-    study = read_study(ROOT / "studies/small/deer.toml")
-    with (ROOT / "studies/small/results/deer.csv").open() as file:
-        arms = judge(list(map(result, csv.DictReader(file))), study.baseline)
-    scores_figure(study, arms).savefig(ROOT / "docs/images/deer-study.png", dpi=90)
+    restarts, conjugate = (metrics_by_arm(Path(folder)) for folder in sys.argv[1:])
+    figure = Figure((9, 5.5), layout="constrained")
+    for axes, (column, title) in zip(figure.subplots(2, 2).flat, LOSSES.items(), strict=True):
+        draw(axes, restarts, column, title)
+    figure.axes[0].legend()
+    figure.savefig(IMAGES / "restart-losses.png", dpi=90)
+
+    figure = Figure((6, 3.3), layout="constrained")
+    draw(axes := figure.subplots(), conjugate, SCORE, "quick-FID while training")
+    axes.legend()
+    figure.savefig(IMAGES / "conjugate-gradient.png", dpi=90)

@@ -25,6 +25,7 @@ SIZES = f"""\
 Time is in minutes at 64 px, so a minute at 32 px counts as four, and one at 128 px as a quarter. Your own networks, and
 models with no row, have width {DEFAULTS["general"]["width"]} and batch {DEFAULTS["general"]["batch_size"]}.
 """
+RESTARTS = "For `dcgan` with Adam and no `d_schedule` given, on `digits` or from width 64"
 BY_MODEL = [key for key in FIELDS if any(key in recipe for recipe in DEFAULTS["model"].values())]
 
 
@@ -45,7 +46,7 @@ def page() -> str:
     parts = [INTRODUCTION]
     for group, names in groupby(FIELDS, lambda key: about(key).topic):
         parts += [f"## {group}\n", table(["key", "default", "meaning"], list(map(row, names)))]
-    by_model = {model: with_defaults({"model": model, "data": "photos"}).as_keys() for model in MODELS}
+    by_model = {model: with_defaults({"model": model, "data": "photos", "width": 32}).as_keys() for model in MODELS}
     rates = [[name, *pair] for name, pair in DEFAULTS["rate"].items()]
     sizes = [
         [device, model, *row]
@@ -59,6 +60,7 @@ def page() -> str:
         "Those rates are Adam's, and serve any optimizer that is not listed here:\n",
         table(["optimizer", "g_rate", "d_rate"], rates),
         f"On `digits`: {listing(DEFAULTS['data']['digits'])}.\n",
+        f"{RESTARTS}: {listing(DEFAULTS['restarts']['settings'])}.\n",
         f"`--preset paper` fixes these, whatever our defaults become: {listing(DEFAULTS['preset']['paper'])}.\n",
         SIZES,
         table(["device", "model", "from this time", "width", "batch_size"], sizes),

@@ -15,6 +15,7 @@ from tfgan_restart.runs.config import chosen_settings
 from tfgan_restart.settings.defaults import with_defaults
 from tfgan_restart.settings.schema import FIELDS, checked
 from tfgan_restart.training.optimizers import Player
+from tfgan_restart.training.plan import plan_new
 
 
 def resolved(**given):
@@ -38,7 +39,29 @@ def test_an_older_runs_config_does_not_gain_augmentation():
     assert with_defaults(older).augment == []
 
 
-@pytest.mark.parametrize("model", ["dcgan", "sngan", "wgan-gp"])
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, ("restart", 1e-3, 1e-3)),
+        ({"d_rate": 2e-3}, ("restart", 1e-3, 2e-3)),
+        ({"d_schedule": "constant"}, ("constant", 5e-4, 5e-4)),
+        ({"d_schedule": "restart"}, ("restart", 5e-4, 5e-4)),  # so that two arms differ in their schedule alone
+        ({"optimizer": "cg-fr"}, ("constant", 5e-3, 5e-3)),
+        ({"data": "photos", "model": "dcgan", "width": 64}, ("restart", 1e-3, 1e-3)),
+        ({"data": "photos", "model": "dcgan", "width": 32}, ("constant", 5e-4, 5e-4)),
+    ],
+)
+def test_the_demo_and_a_wide_dcgan_restart_unless_told_otherwise(given, expected):
+    settings = resolved(**given)
+    assert (settings.d_schedule, settings.g_rate, settings.d_rate) == expected
+
+
+def test_a_users_own_networks_keep_a_constant_rate():
+    plans = [plan_new(None, {}, None, own=roles) for roles in ([], ["generator", "discriminator"])]
+    assert [plan.settings.d_schedule for plan in plans] == ["restart", "constant"]
+
+
+@pytest.mark.parametrize("model", ["projected", "sngan", "wgan-gp"])
 def test_models_that_restarts_hurt_have_them_only_when_asked(model):
     assert resolved(model=model).d_schedule == "constant"
     assert resolved(model=model, d_schedule="restart").d_schedule == "restart"

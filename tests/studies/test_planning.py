@@ -81,7 +81,7 @@ def test_a_runs_name_follows_its_settings_and_pixels_but_not_their_place(photos)
 
 @pytest.mark.parametrize(("folder", "kept"), [(".", "deer"), ("cat", None)])
 def test_other_data_keeps_the_class_only_if_it_has_it(folder, kept, photos):
-    study = read_study(ROOT / "studies/small/deer.toml").overridden({"data": str(photos / folder), "steps": 7}, {})
+    study = read_study(ROOT / "studies/deer/restarts.toml").overridden({"data": str(photos / folder), "steps": 7}, {})
     assert {(t.settings.as_keys().get("class"), t.settings.steps) for t in plan_trials(fitted_to_data(study))} == {
         (kept, 7)
     }

@@ -26,6 +26,7 @@ class Situation:
     short_side: int | None = None  # of a typical image. None where our choice of model and size does not apply
     device: str | None = None
     replicas: int = 1
+    own_networks: bool = False
     alone: bool = True  # a study's runs must repeat, so they never go by the clock or fall back to another model
 
 
@@ -50,7 +51,18 @@ def with_defaults(chosen: Keys, situation: Situation = _UNKNOWN, tables: Mapping
         by_device = tables["device"].get(situation.device, {})
         values |= _size(tables, situation, by_device | values) | upper
         values |= by_device if situation.alone and not upper.keys() & LENGTHS else {}
+    if "d_schedule" not in upper and not situation.own_networks and _restarts(tables, values):
+        values |= tables["restarts"]["settings"] | upper
     return validated({"sample_every": usual_sample_every(values["steps"])} | values)
+
+
+def _restarts(tables: Mapping[str, Any], values: Keys) -> bool:
+    return values["g_optimizer"] == values["d_optimizer"] == "adam" and any(
+        values["model"] == case["model"]
+        and values["data"] == case.get("data", values["data"])
+        and values["width"] >= case.get("from_width", 0)
+        for case in tables.get("restarts", {}).get("where", [])
+    )
 
 
 def _rate(tables: Mapping[str, Any], values: Keys, player: str) -> float | None:

@@ -189,12 +189,13 @@ def plan_new(
     for_data: Keys = {"crop": usual_crop(source)}
     if source.declared_size() == (28, 28):
         for_data["image_size"] = 28
-    situation = Situation(for_data, alone=study_defaults is None)
+    own = list(own)
+    situation = Situation(for_data, own_networks=bool(own), alone=study_defaults is None)
     settings = _checked(with_defaults(chosen | {"data": source.name}, situation, defaults))
     check_code_is_chosen(settings.as_keys(), asked)
     if "batch_size" in chosen:
         check_batch_divides(settings, settings.replicas or 1)
-    return Plan(settings, source, run, chosen, own_networks=list(own), situation=situation, defaults=defaults)
+    return Plan(settings, source, run, chosen, own_networks=own, situation=situation, defaults=defaults)
 
 
 def plan_resume(run: Run, chosen: Keys, array: np.ndarray | None) -> Plan:
