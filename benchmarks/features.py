@@ -31,7 +31,7 @@ from tfgan_restart.storage import cache_folder
 
 FLOWERS = Path(__file__).resolve().parents[1] / "saved_models/flowers"
 FACE, PHONE = (178, 218), (4000, 3000)
-NARROW = {"model": "dcgan", "width": 16, "batch_size": 16, "monitor_every": 0}
+NARROW: dict[str, Any] = {"model": "dcgan", "width": 16, "batch_size": 16, "monitor_every": 0}
 
 
 class Case(NamedTuple):
@@ -84,10 +84,11 @@ def preparing() -> Iterator[Case]:
 
 
 def training() -> Iterator[Case]:
-    for name, settings in [
-        ("the demo, 100 steps", {"steps": 100}),
-        ("1,000 photos, 100 steps", {"data": photos(1000, FACE), "steps": 100}),
-    ]:
+    runs: dict[str, dict[str, Any]] = {
+        "the demo, 100 steps": {"steps": 100},
+        "1,000 photos, 100 steps": {"data": photos(1000, FACE), "steps": 100},
+    }
+    for name, settings in runs.items():
         yield Case(name, ["train", *flags(settings)], partial(library.train, **settings))
 
 
@@ -101,7 +102,7 @@ def sampling() -> Iterator[Case]:
 
 def evaluating() -> Iterator[Case]:
     for count in (100, 1000):
-        options = {"features": "quick", "samples": count}
+        options: dict[str, Any] = {"features": "quick", "samples": count}
         command = ["evaluate", small_run(), *flags(options)]
         yield Case(f"{count:,} samples, by quick", command, partial(library.evaluate, small_run(), **options))
 

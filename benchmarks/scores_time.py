@@ -6,6 +6,7 @@ python benchmarks/scores_time.py
 import os
 import resource
 import timeit
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,7 @@ def seconds_for_products(rows: np.ndarray) -> float:
     """At the rate of one large product: the pairs within and between the sets, KID's blocks, and two covariances."""
     import tensorflow as tf
 
-    single, double = tf.constant(rows), np.float64(rows)
+    single, double = tf.constant(rows), rows.astype(np.float64)
     for_pair = min(timeit.repeat(lambda: tf.matmul(single, single, transpose_b=True), number=1)) / len(rows) ** 2
     for_row = min(timeit.repeat(lambda: double.T @ double, number=1)) / len(rows)
     return for_pair * COUNT * (2 * COUNT + 3 * KID_BLOCK) + for_row * 2 * COUNT
@@ -35,7 +36,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     real, fake, logits = (rng.standard_normal((COUNT, size), np.float32) for size in (SIZE, SIZE, 1008))
     statistics: list[Statistics] = []
-    parts = {
+    parts: dict[str, Callable[[], object]] = {
         "covariances": lambda: statistics.extend(map(Statistics.of, (real, fake))),
         "FID": lambda: distances.frechet_distance(*statistics),
         "KID": partial(distances.kernel_distance, real, fake),
