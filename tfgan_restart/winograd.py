@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 _OUT = 4  # the side of an output tile
-_POINTS = (0, 1, -1, 0.5, -2)  # the first few, and infinity. These keep float32's relative error near 3e-6.
+_POINTS = (0, 1, -1, 0.5, -2)  # the first few, and infinity. Small ones keep float32's rounding low.
 _FEWEST_CHANNELS = 128
 
 
