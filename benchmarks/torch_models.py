@@ -58,12 +58,10 @@ def projected(size: int, width: int, layout: torch.memory_format) -> Game:
     def view(images: Tensor) -> list[Tensor]:
         return [*mobilenet(F.interpolate(images, 2 * size, mode="bilinear")), *resnet(images), images]
 
-    up: list[nn.Module] = [Start(100, 8 * width, layout)]
-    for level, (wide, narrow) in enumerate(pairwise([8 * width, 4 * width, 2 * width, width, 3])):
-        up += [nn.BatchNorm2d(wide), nn.LeakyReLU(0.2, True), _double(), _conv(wide, narrow, bias=narrow == 3)]
-        up += [nn.BatchNorm2d(narrow), nn.LeakyReLU(0.2, True), _conv(narrow, narrow, bias=False)] * (level < 2)
-    heads = _Heads(_head(*x.shape[1:3]) for x in view(torch.zeros(1, 3, size, size, device=DEVICE)))
-    return Game(nn.Sequential(*up, nn.Tanh()), heads, view, hinge=True)
+    *maps, _ = view(torch.zeros(1, 3, size, size, device=DEVICE))
+    # Ours whitens this layer's kernel, which takes no time.
+    pixels = nn.Sequential(spectral_norm(nn.Conv2d(3, 32, 4, 2, 1)), nn.LeakyReLU(0.2, True), _head(32, size // 2))
+    return Game(_Generator(width, layout), _Heads([*(_head(*x.shape[1:3]) for x in maps), pixels]), view, hinge=True)
 
 
 def _folded(network: nn.Module) -> Any:
@@ -100,6 +98,34 @@ class _Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.branch(x) + self.shortcut(x)
+
+
+class _Generator(nn.Module):
+    def __init__(self, width: int, layout: torch.memory_format) -> None:
+        super().__init__()
+        coarse: list[nn.Module] = [Start(100, 8 * width, layout)]
+        for wide, narrow in pairwise([8 * width, 4 * width, 2 * width]):
+            coarse += [nn.BatchNorm2d(wide), nn.LeakyReLU(0.2, True), _double(), _conv(wide, narrow, bias=False)]
+            coarse += [nn.BatchNorm2d(narrow), nn.LeakyReLU(0.2, True), _conv(narrow, narrow, bias=False)]
+        self.coarse = nn.Sequential(*coarse, nn.BatchNorm2d(2 * width))
+        self.middle = nn.Sequential(_double(), _conv(2 * width, width, bias=False), nn.BatchNorm2d(width))
+        self.fine = nn.Sequential(_double(), _conv(width, 3))
+        self.wash = nn.Sequential(nn.Conv2d(2 * width, 3, 1, bias=False), nn.Upsample(scale_factor=4, mode="bilinear"))
+        self.grains = nn.ModuleList([_Grain(16, 2 * width), _Grain(32, width)])
+
+    def forward(self, latents: Tensor) -> Tensor:
+        x = self.grains[0](self.coarse(latents), latents)
+        return torch.tanh(self.fine(self.grains[1](self.middle(x), latents)) + self.wash(x))
+
+
+class _Grain(nn.Module):
+    def __init__(self, side: int, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("noise", torch.randn(100, side * side) / 10)
+        self.gains = nn.Parameter(torch.randn(channels, 1, 1) / 10)
+
+    def forward(self, x: Tensor, latents: Tensor) -> Tensor:
+        return F.leaky_relu(torch.addcmul(x, (latents @ self.noise).view(-1, 1, *x.shape[2:]), self.gains), 0.2, True)
 
 
 class _Heads(nn.ModuleList):

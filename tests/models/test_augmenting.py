@@ -39,6 +39,12 @@ def test_translation_reaches_an_eighth_of_each_side():
     np.testing.assert_array_equal(moved, expected)
 
 
+def test_jitter_fills_with_a_mirror_image():
+    images = pictures(1)
+    moved = augmenting.jitter(tf.constant(images), draws([0], [1 - 2**-24]))
+    np.testing.assert_array_equal(moved, images[:, [2, 1, *range(14)]][:, :, [*range(3, 25), 23, 22, 21]])
+
+
 def test_cutout_greys_a_box_of_half_of_each_side():
     images = pictures(3)
     cut = augmenting.cutout(tf.constant(images), draws([0, 0.5, 0.999], [0, 0.5, 0.999]))

@@ -141,3 +141,22 @@ def test_fused_adam_equals_keras_adam(options):
         return [variable.numpy() for variable in [weight, *optimizer.variables]]
 
     assert_near(descend(fused=True), descend(fused=False), 1e-4)
+
+
+@pytest.mark.parametrize("channels", [1, 4, 5])
+def test_bilinear_enlarging_equals_keras_and_suits_xla(channels):
+    images = tf.random.stateless_normal((2, 5, 7, channels), (0, 1))
+    network = keras.Sequential(
+        [keras.Input(images.shape[1:]), keras.layers.UpSampling2D((4, 2), interpolation="bilinear")]
+    )
+
+    def outcome():
+        with tf.GradientTape() as tape:
+            tape.watch(images)
+            output = network(images)
+            loss = tf.reduce_sum(output**2)
+        return output, tape.gradient(loss, images)
+
+    with standing_in(network):
+        fast = tf.function(outcome, jit_compile=channels <= 4, autograph=False)()
+    assert_near(fast, outcome())

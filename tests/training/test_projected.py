@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import TINY, assert_same_run, column, flags, invoke
+from tests.helpers import ROOT, TINY, assert_same_run, column, flags, invoke
 from tfgan_restart import export, sample, train
+from tfgan_restart.models.inputs import InputSpace
 from tfgan_restart.pretrained.backbone import Backbone
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.storage import file_digest
+from tfgan_restart.training.first_networks import exported_generator, first_networks
 from tfgan_restart.training.plan import plan_new
 
 PROJECTED = TINY | {"model": "projected", "image_size": 32, "batch_size": 4, "period": 2}
@@ -99,3 +101,12 @@ def test_grey_oblong_images_in_bfloat16_pass_the_frozen_network_once(monkeypatch
     half = train("half", **settings | {"precision": "bfloat16"})
     np.testing.assert_allclose(column(half, "d_loss"), column(full, "d_loss"), rtol=0.05)
     assert sample(half, 1).shape == (1, 33, 50, 1)
+
+
+def test_the_shipped_generator_starts_a_run_whose_model_has_more_layers(backbone_weights):
+    folder = ROOT / "saved_models/flowers"
+    space, latents = InputSpace(100, {"roses": 1, "new": 1}), np.random.default_rng(0).normal(size=(2, 100))
+    settings = planned(model="projected", init_from=folder, data="digits")
+    theirs, ours = exported_generator(folder), first_networks(settings, space, (64, 64, 3), {})["generator"]
+    assert len(ours.weights) > len(theirs.weights)
+    np.testing.assert_allclose(ours([latents, np.int32([0, 0])]), theirs([latents, np.int32([1, 1])]), atol=1e-5)

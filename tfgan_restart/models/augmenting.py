@@ -60,9 +60,18 @@ def color(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
 
 def translation(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
     """Shifts by up to an eighth of each side, and fills with grey."""
+    return _shifted(images, uniform, "CONSTANT")
+
+
+def jitter(images: tf.Tensor, uniform: Uniform) -> tf.Tensor:
+    """The same shift, filled with a mirror image. Beside a grey bar, a line along the edge would go unseen."""
+    return _shifted(images, uniform, "REFLECT")
+
+
+def _shifted(images: tf.Tensor, uniform: Uniform, fill: str) -> tf.Tensor:
     _, height, width, channels = images.shape
     down, across = (int(side / 8 + 0.5) for side in (height, width))
-    padded = tf.pad(images, [(0, 0), (down, down), (across, across), (0, 0)])
+    padded = tf.pad(images, [(0, 0), (down, down), (across, across), (0, 0)], fill)
     rows = _whole(uniform, 2 * down + 1)[:, None] + tf.range(height)
     rows += tf.range(tf.shape(images)[0])[:, None] * padded.shape[1]
     columns = _whole(uniform, 2 * across + 1)[:, None] + tf.range(width)

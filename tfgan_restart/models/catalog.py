@@ -36,7 +36,8 @@ LOSSES = Table(
 )
 # In the order that they are applied.
 AUGMENTATIONS = Table(
-    "augment", {name: Part(f".models.augmenting:{name}") for name in ("flip", "color", "translation", "cutout")}
+    "augment",
+    {name: Part(f".models.augmenting:{name}") for name in ("flip", "color", "translation", "jitter", "cutout")},
 )
 
 

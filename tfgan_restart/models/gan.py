@@ -48,7 +48,7 @@ class GAN(keras.Model):
         ema: The decay of the generator's moving average. Zero turns averaging off.
         d_updates: Discriminator updates for each update of the generator.
         latent_size: Needed only for a generator that has never been built.
-        augment: `"none"`, or any of `"flip,color,translation,cutout"`, for every image that the discriminator sees.
+        augment: `"none"`, or any of `"flip,color,translation,jitter,cutout"`, for all that the discriminator sees.
         augment_lead: Augment just enough images to hold the discriminator's lead at this. The lead is the share of
             pairs in which the real image scores higher. Zero augments every image.
         mirror: Flip half of the real images left to right.

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfgan_restart.pretrained.catalog import MOBILENET, RESNET
 from tfgan_restart.pretrained.downloads import IMAGENET_MEAN, IMAGENET_STD
-from tfgan_restart.pretrained.frozen_ops import conv, like
+from tfgan_restart.pretrained.frozen_ops import conv, resized
 from tfgan_restart.pretrained.mobilenet import MobileNet
 from tfgan_restart.pretrained.resnet import ResNet
 
@@ -63,16 +63,7 @@ def _standardiser(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def prepared(images: tf.Tensor, shrink: int) -> tf.Tensor:
-    """Bilinear resizing, grey as colour and ImageNet's scale, in two matrix products."""
+    """At a network's size, with grey as colour, on ImageNet's scale."""
     _, height, width, channels = images.shape
-    rows, columns = input_size(height, width, shrink)
     colours = (np.eye(3) if channels == 3 else np.ones((1, 3))) / (2 * IMAGENET_STD)
-    x = tf.reshape(images, (-1, width * channels)) @ like(images, np.kron(_bilinear(width, columns).T, colours))
-    x = tf.nn.bias_add(x, like(x, np.tile((0.5 - IMAGENET_MEAN) / IMAGENET_STD, columns)))
-    x = tf.reshape(x, (-1, height, 3 * columns))
-    return tf.reshape(x if rows == height else like(x, _bilinear(height, rows)) @ x, (-1, rows, columns, 3))
-
-
-def _bilinear(old: int, new: int) -> np.ndarray:
-    places = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
-    return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(old)))
+    return resized(images, input_size(height, width, shrink), colours, (0.5 - IMAGENET_MEAN) / IMAGENET_STD)

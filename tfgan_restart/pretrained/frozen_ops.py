@@ -65,6 +65,19 @@ def depthwise(x: tf.Tensor, kernel: np.ndarray, bias: np.ndarray, stride: int) -
     return _linear(x, forward, bias, backward)
 
 
+def resized(images: tf.Tensor, size: tuple[int, int], mix: np.ndarray, bias: np.ndarray) -> tf.Tensor:
+    """Bilinear resizing of `images @ mix + bias` in two matrix products, which suits a few channels."""
+    (_, height, width, _), (rows, columns), (before, after) = images.shape, size, mix.shape
+    x = tf.reshape(images, (-1, width * before)) @ like(images, np.kron(_bilinear(width, columns).T, mix))
+    x = tf.reshape(tf.nn.bias_add(x, like(x, np.tile(bias, columns))), (-1, height, after * columns))
+    return tf.reshape(x if rows == height else like(x, _bilinear(height, rows)) @ x, (-1, rows, columns, after))
+
+
+def _bilinear(old: int, new: int) -> np.ndarray:
+    places = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
+    return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(old)))
+
+
 def _linear(x: tf.Tensor, forward: OfTensor, bias: np.ndarray, backward: OfTensor) -> tf.Tensor:
     return tf.custom_gradient(lambda x: (tf.nn.bias_add(forward(x), like(x, bias)), backward))(x)
 

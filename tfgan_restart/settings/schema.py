@@ -149,7 +149,7 @@ class Settings(_Strict):
         "Start from the networks of this run, or the generator of this export.", Tag.LOCAL | Tag.PATH, default=None
     )
 
-    augment: Augmentations = _regularisation("none, or any of flip,color,translation,cutout.", Tag.COST)
+    augment: Augmentations = _regularisation("none, or any of flip,color,translation,jitter,cutout.", Tag.COST)
     augment_lead: Decay = _regularisation(
         "Augment enough to hold the discriminator's lead at this: the share of pairs in which it scores the real "
         "image above the generated one. 0 augments every image."

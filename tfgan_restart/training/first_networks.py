@@ -15,7 +15,7 @@ from tfgan_restart.hardware import check_memory
 from tfgan_restart.models.catalog import MODELS
 from tfgan_restart.models.contract import image_shape_of, latent_size_of, takes_labels
 from tfgan_restart.models.inputs import InputSpace
-from tfgan_restart.models.networks.blueprint import Blueprint
+from tfgan_restart.models.networks.blueprint import EXTRA, Blueprint
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.exports import KERAS_FILE, About, is_saved_model
 from tfgan_restart.runs.folder import Run
@@ -95,11 +95,16 @@ def _trained(parent: Path) -> tuple[Networks, dict[str, int]]:
 
 def _take_over(old: keras.Model, old_classes: list[str], new: keras.Model, classes: list[str]) -> None:
     """Every weight but the classes' own. A class keeps those if it was there, and otherwise starts from their mean."""
+    known = {layer.name for layer in old.layers}
+    added = [layer for layer in new.layers if layer.name.startswith(EXTRA) and layer.name not in known]
+    for weight in (weight for layer in added for weight in layer.trainable_weights):
+        weight.assign(np.zeros(weight.shape))
 
     def parts(network: keras.Model, by_class: bool) -> list[keras.Variable]:
         chosen = [layer for layer in network.layers if isinstance(layer, keras.layers.Embedding) == by_class]
+        chosen = [layer for layer in chosen if layer not in added]
         # In the order in which they were made, since labels change the order of a network's layers.
-        chosen.sort(key=lambda layer: (type(layer).__name__, len(layer.name), layer.name))
+        chosen.sort(key=lambda layer: (EXTRA in layer.name, type(layer).__name__, len(layer.name), layer.name))
         return [weight for layer in chosen for weight in layer.weights]
 
     theirs, ours = parts(old, by_class=False), parts(new, by_class=False)

@@ -14,8 +14,10 @@ from tfgan_restart import winograd
 from tfgan_restart.models.kernels import strided
 from tfgan_restart.models.kernels.adam import FusedAdam
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
+from tfgan_restart.pretrained.frozen_ops import resized
 
 _MOST_CLASSES = 4096
+_MOST_COLOURS = 4
 # Along one axis: which of three taps on the doubled image fall on the same pixel of the original.
 _ALONG = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
 _SUMS_OF_TAPS = np.kron(_ALONG, _ALONG)
@@ -107,6 +109,17 @@ class Resizing(layers.UpSampling2D):
         return tf.image.resize(inputs, np.multiply(sides, self.size), "nearest")
 
 
+class BilinearProducts(layers.UpSampling2D):
+    """Enlarges an image by matrix products. XLA has no gradient of its own for the stock form."""
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        _, height, width, channels = inputs.shape
+        usual = (self.interpolation, self.data_format) == ("bilinear", "channels_last")
+        if not (usual and height and width and channels <= _MOST_COLOURS):
+            return super().call(inputs)
+        return resized(inputs, (height * self.size[0], width * self.size[1]), np.eye(channels), np.zeros(channels))
+
+
 class DenseEmbedding(layers.Embedding):
     """A few classes as a matrix product, whose gradient is dense and so suits every optimizer and strategy."""
 
@@ -177,7 +190,11 @@ def _neighbours(network: keras.Model) -> Iterator[tuple[keras.Layer, keras.Layer
 
 
 # By the class that each replaces. GPU libraries choose their own convolution algorithms.
-_EVERYWHERE: dict[type, type] = {layers.BatchNormalization: FusedBatchNormalization, layers.Embedding: DenseEmbedding}
+_EVERYWHERE: dict[type, type] = {
+    layers.BatchNormalization: FusedBatchNormalization,
+    layers.Embedding: DenseEmbedding,
+    layers.UpSampling2D: BilinearProducts,
+}
 _ON_CPU: dict[type, type] = _EVERYWHERE | {
     layers.LeakyReLU: FusableLeakyReLU,
     layers.Conv2D: FastConv2D,

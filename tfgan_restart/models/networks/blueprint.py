@@ -16,6 +16,7 @@ from tfgan_restart.models.catalog import MODELS
 from tfgan_restart.seeding import Purpose, random_state
 
 Pair = tuple[keras.Model, keras.Model]  # a generator and its discriminator
+EXTRA = "extra_"  # starts the name of a layer that only adds to the others, and that a trained network may lack
 
 
 @dataclass

@@ -3,11 +3,12 @@
 import keras
 from keras import KerasTensor, layers
 
-from tfgan_restart.models.networks.blueprint import Blueprint, Pair, network
+from tfgan_restart.models.networks.blueprint import EXTRA, Blueprint, Pair, network
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
 from tfgan_restart.pretrained.backbone import map_shapes
 
 _FEWEST_TO_HALVE = 7 * 7  # so that each head ends at about 4 x 4
+_GRAINY_LEVELS = 2  # the finest
 _HEAD_CHANNELS = 64
 _DEEPER_LEVELS = 2  # the coarsest get a second convolution, which costs little there
 
@@ -24,21 +25,44 @@ def _generator(plan: Blueprint) -> keras.Model:
     x = layers.Reshape((height, width, 8 * plan.width))(x)
     for doublings, level in enumerate(reversed(range(plan.levels)), start=1):
         channels = max(8 * plan.width >> doublings, min(plan.width, 16)) if level else plan.image_shape[2]
-        x = layers.UpSampling2D()(layers.LeakyReLU(0.2)(plan.normalised(x, labels)))
+        x = plan.normalised(x, labels)
+        x = layers.LeakyReLU(0.2)(_with_grain(plan, x, latents, level) if level < _GRAINY_LEVELS else x)
+        if level == 1:
+            wash = _wash(plan, x)
+        x = layers.UpSampling2D()(x)
         x = layers.Conv2D(channels, 3, padding="same", use_bias=level == 0, kernel_initializer=plan.normal())(x)
         x = plan.trim(x, level)
         if level and doublings <= _DEEPER_LEVELS:
             x = layers.LeakyReLU(0.2)(plan.normalised(x, labels))
             x = layers.Conv2D(channels, 3, padding="same", use_bias=False, kernel_initializer=plan.normal())(x)
-    return network([latents], labels, layers.Activation("tanh")(x), name="generator")
+    return network([latents], labels, layers.Activation("tanh")(layers.Add()([x, wash])), name="generator")
+
+
+def _with_grain(plan: Blueprint, x: KerasTensor, latents: KerasTensor, level: int) -> KerasTensor:
+    """Noise for each place, as in StyleGAN, but a fixed mix of the latents, so that they alone decide the image."""
+    spread = plan.normal(plan.latent_size**-0.5)
+    noise = layers.Dense(
+        _area(x), use_bias=False, kernel_initializer=spread, trainable=False, name=f"{EXTRA}noise_{level}"
+    )
+    gains = layers.Dense(x.shape[-1], use_bias=False, kernel_initializer=plan.normal(0.1), name=f"{EXTRA}grain_{level}")
+    return layers.Add()([x, gains(layers.Reshape((*x.shape[1:3], 1))(noise(latents)))])
+
+
+def _wash(plan: Blueprint, x: KerasTensor) -> KerasTensor:
+    """Smooth colour from a quarter of the size. The padded convolutions would draw a frame around it."""
+    colours = layers.Conv2D(
+        plan.image_shape[2], 1, use_bias=False, kernel_initializer=plan.normal(), name=f"{EXTRA}wash"
+    )(x)
+    return plan.trim(layers.UpSampling2D(4, interpolation="bilinear")(colours), 0)
 
 
 def _heads(plan: Blueprint) -> keras.Model:
     """From the frozen networks' maps and the images, to a row of logits: some for each part of each."""
     maps = [keras.Input(shape, name=f"map_{number}") for number, shape in enumerate(map_shapes(*plan.image_shape[:2]))]
     images, labels = keras.Input(plan.image_shape, name="images"), plan.labels()
-    # The features alone let colours drift and leave fine stripes.
-    logits = [_head(plan, x, labels) for x in [*maps, images]]
+    # The features alone let colours drift and leave fine stripes. Under spectral norm, only whitening shows those.
+    detail = SpectralConv2D(_HEAD_CHANNELS // 2, 4, 2, whiten=True, kernel_initializer=plan.normal())(images)
+    logits = [_head(plan, x, labels) for x in [*maps, layers.LeakyReLU(0.2)(detail)]]
     return network([*maps, images], labels, layers.Concatenate(axis=1)(logits), name="discriminator")
 
 

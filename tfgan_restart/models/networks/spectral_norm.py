@@ -8,6 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfgan_restart.models.networks.whitening import whitening
+
 
 class _SpectralLayer(keras.layers.Layer):
     def __init__(
@@ -66,19 +68,30 @@ class SpectralDense(_SpectralLayer):
 
 @keras.saving.register_keras_serializable("tfgan_restart")
 class SpectralConv2D(_SpectralLayer):
-    """A convolution with `units` filters, normalised as a matrix with one column for each filter."""
+    """A convolution with `units` filters, normalised as a matrix with one column for each filter.
 
-    def __init__(self, units: int, kernel_size: int, strides: int = 1, padding: str = "same", **kwargs: Any) -> None:
+    With `whiten`, the inputs are images, and the filters apply to their whitened patches.
+    """
+
+    def __init__(
+        self, units: int, kernel_size: int, strides: int = 1, padding: str = "same", whiten: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(units, **kwargs)
         self.kernel_size = kernel_size
         self.strides = strides
         self.padding = padding
+        self.whiten = whiten
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self._add_weights(self.kernel_size, self.kernel_size, input_shape[-1])
 
     def call(self, inputs: tf.Tensor, training: bool | None = False) -> tf.Tensor:
-        return self._add_bias(self.convolution_op(inputs, self.normalised_kernel(training)))
+        kernel = self.normalised_kernel(training)
+        if self.whiten:  # in the kernel, where it costs nothing
+            columns = tf.cast(tf.reshape(kernel, (-1, self.units)), tf.float32)
+            columns = tf.matmul(whitening(self.kernel_size, kernel.shape[2]), columns)
+            kernel = tf.cast(tf.reshape(columns, kernel.shape), kernel.dtype)
+        return self._add_bias(self.convolution_op(inputs, kernel))
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         lost = 0 if self.padding == "same" else self.kernel_size - 1
@@ -88,5 +101,5 @@ class SpectralConv2D(_SpectralLayer):
         return tf.nn.conv2d(inputs, kernel, self.strides, self.padding.upper())
 
     def get_config(self) -> dict[str, Any]:
-        own = {"kernel_size": self.kernel_size, "strides": self.strides, "padding": self.padding}
+        own = {"kernel_size": self.kernel_size, "strides": self.strides, "padding": self.padding, "whiten": self.whiten}
         return super().get_config() | own
