@@ -111,20 +111,22 @@ class _Generator(nn.Module):
         self.middle = nn.Sequential(_double(), _conv(2 * width, width, bias=False), nn.BatchNorm2d(width))
         self.fine = nn.Sequential(_double(), _conv(width, 3))
         self.wash = nn.Sequential(nn.Conv2d(2 * width, 3, 1, bias=False), nn.Upsample(scale_factor=4, mode="bilinear"))
-        self.grains = nn.ModuleList([_Grain(16, 2 * width), _Grain(32, width)])
+        self.details = nn.ModuleList([_TintAndGrain(16, 2 * width), _TintAndGrain(32, width)])
 
     def forward(self, latents: Tensor) -> Tensor:
-        x = self.grains[0](self.coarse(latents), latents)
-        return torch.tanh(self.fine(self.grains[1](self.middle(x), latents)) + self.wash(x))
+        x = self.details[0](self.coarse(latents), latents)
+        return torch.tanh(self.fine(self.details[1](self.middle(x), latents)) + self.wash(x))
 
 
-class _Grain(nn.Module):
+class _TintAndGrain(nn.Module):
     def __init__(self, side: int, channels: int) -> None:
         super().__init__()
+        self.tint = nn.Linear(100, channels, bias=False)
         self.register_buffer("noise", torch.randn(100, side * side) / 10)
         self.gains = nn.Parameter(torch.randn(channels, 1, 1) / 10)
 
     def forward(self, x: Tensor, latents: Tensor) -> Tensor:
+        x = x * (1 + self.tint(latents))[:, :, None, None]
         return F.leaky_relu(torch.addcmul(x, (latents @ self.noise).view(-1, 1, *x.shape[2:]), self.gains), 0.2, True)
 
 

@@ -31,6 +31,18 @@ def test_dcgan_channels_double():
     assert [layer.filters for layer in discriminator.layers if hasattr(layer, "filters")] == [64, 128, 256]
 
 
+def test_projected_can_draw_one_picture_in_any_colour():
+    generator = Blueprint((32, 32, 3), width=4, latent_size=5).build("projected")[0]
+    for weight in generator.trainable_weights:
+        if weight.name == "beta":
+            weight.assign(np.ones(weight.shape))
+        elif weight.name == "gamma" or "grain" in weight.path:  # the latents' other ways in
+            weight.assign(np.zeros(weight.shape))
+    middles = generator(np.eye(5, dtype=np.float32)).numpy()[:, 12:20, 12:20]
+    assert np.ptp(middles, axis=(1, 2)).max() < 1e-6
+    assert np.linalg.matrix_rank(np.diff(middles[:, 0, 0], axis=0), tol=1e-5) == 3
+
+
 def test_the_seed_fixes_the_first_weights():
     first, again, other = (Blueprint((16, 16, 1), 2, 4, seed).build("sngan")[1].get_weights() for seed in (1, 1, 2))
     np.testing.assert_equal(first, again)

@@ -8,7 +8,7 @@ from tfgan_restart.models.networks.spectral_norm import SpectralConv2D
 from tfgan_restart.pretrained.backbone import map_shapes
 
 _FEWEST_TO_HALVE = 7 * 7  # so that each head ends at about 4 x 4
-_GRAINY_LEVELS = 2  # the finest
+_TINTED_LEVELS = 2  # the finest, which get grain too
 _HEAD_CHANNELS = 64
 _DEEPER_LEVELS = 2  # the coarsest get a second convolution, which costs little there
 
@@ -26,7 +26,9 @@ def _generator(plan: Blueprint) -> keras.Model:
     for doublings, level in enumerate(reversed(range(plan.levels)), start=1):
         channels = max(8 * plan.width >> doublings, min(plan.width, 16)) if level else plan.image_shape[2]
         x = plan.normalised(x, labels)
-        x = layers.LeakyReLU(0.2)(_with_grain(plan, x, latents, level) if level < _GRAINY_LEVELS else x)
+        if level < _TINTED_LEVELS:
+            x = _with_grain(plan, _tinted(plan, x, latents, level), latents, level)
+        x = layers.LeakyReLU(0.2)(x)
         if level == 1:
             wash = _wash(plan, x)
         x = layers.UpSampling2D()(x)
@@ -36,6 +38,13 @@ def _generator(plan: Blueprint) -> keras.Model:
             x = layers.LeakyReLU(0.2)(plan.normalised(x, labels))
             x = layers.Conv2D(channels, 3, padding="same", use_bias=False, kernel_initializer=plan.normal())(x)
     return network([latents], labels, layers.Activation("tanh")(layers.Add()([x, wash])), name="generator")
+
+
+def _tinted(plan: Blueprint, x: KerasTensor, latents: KerasTensor, level: int) -> KerasTensor:
+    """The latents set each channel's gain. Otherwise a texture keeps the one colour that it was first drawn in."""
+    changes = layers.Dense(x.shape[-1], use_bias=False, kernel_initializer=plan.normal(), name=f"{EXTRA}tint_{level}")
+    gains = layers.Rescaling(scale=1, offset=1)(changes(latents))
+    return layers.Multiply()([x, layers.Reshape((1, 1, -1))(gains)])
 
 
 def _with_grain(plan: Blueprint, x: KerasTensor, latents: KerasTensor, level: int) -> KerasTensor:
