@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _ALWAYS = ("model", "width", "loss", "batch_size", "g_optimizer", "d_optimizer", "d_schedule", "seed")
 _TOPICS = ("Model", "Training", "Regularisation", "Optimizers", "Schedules")
-_NOT_TELLING = ("steps", "period", "conditional")  # said elsewhere, or a mere result of the length
+_NOT_TELLING = ("steps", "period", "conditional", "head_start")  # said elsewhere, or a mere result of the length
 
 
 @dataclass(frozen=True)

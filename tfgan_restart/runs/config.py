@@ -21,7 +21,13 @@ FORMAT_VERSION = 3
 
 # What a file of version 1 means by lacking a key.
 _ABSENT_IN_SOME_VERSION_1 = {"augment": "none", "augment_lead": 0.93, "mirror": False, "r1": 0.0, "r1_every": 16}
-ADDED_SINCE_VERSION_1: Keys = {"transparency": "white", "conditional": False, "steering": 0.0, "doublings": 0}
+ADDED_SINCE_VERSION_1: Keys = {
+    "transparency": "white",
+    "conditional": False,
+    "steering": 0.0,
+    "doublings": 0,
+    "head_start": False,
+}
 
 _LIBRARIES = ("tfgan-restart", "tensorflow", "keras", "numpy", "pillow")
 

@@ -82,7 +82,7 @@ def inheriting(parent: Path, recorded: Keys, chosen: Keys, also: Iterable[str] =
     if missing := set(hidden) - chosen.keys() - _stale_arguments(recorded, chosen):
         raise UserError(f"{parent} does not hold the paths in its {min(missing)}. Give {option(min(missing))} again.")
     recorded = {key: value for key, value in recorded.items() if key not in hidden}
-    recorded = _grown(parent, recorded, chosen)
+    recorded = {"head_start": False} | _grown(parent, recorded, chosen)
     fixed = tagged(Tag.NETWORKS) + ["transparency"] * (recorded.get("transparency") == "keep")  # alpha can be added
     for key in fixed:
         if key in recorded and chosen.get(key, recorded[key]) != recorded[key]:

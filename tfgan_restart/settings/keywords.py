@@ -19,6 +19,7 @@ class SettingKeywords(TypedDict, total=False):
     width: int
     doublings: int
     latent_size: int
+    head_start: bool
     loss: Any
     loss_args: dict[str, Any]
     ema: float

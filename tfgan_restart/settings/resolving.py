@@ -21,6 +21,10 @@ _SMALLEST_PHOTO = 32
 _NEAR = 0.15  # as the logarithm of a ratio
 _SHARE_FOR_STEPS = 0.9  # of `minutes`. The rest is for start-up, monitoring and saving
 _SCORES_IN_A_STUDY = 5
+_HEAD_START, _HEAD_START_BASE = (
+    {"model": "projected", "width": 32, "latent_size": 100},
+    (64, 64),
+)  # what it was made for
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ def resolve(chosen: Keys, facts: Facts = Facts(), tables: Mapping[str, Any] = DE
         values |= tables["restarts"]["settings"] | upper
     if values["transparency"] == "auto" and facts.transparent is not None:
         values["transparency"] = "keep" if facts.transparent else "white"
+    if "init_from" not in values:
+        values["head_start"] = _head_start(values, facts, upper.get("head_start"))
     if facts.machine:
         values |= _hardware(values, facts.machine)
     if facts.seconds_per_step and "minutes" in values:
@@ -105,6 +111,23 @@ def _size_near(side: int, largest: int, base: int | None) -> int:
     """The images' own size, up to `largest`. One near a doubling of `base` becomes that, so that the run can grow."""
     doubled = [base << n for n in range(1, 5) if abs(math.log(side / (base << n))) < _NEAR] if base else []
     return max(MIN_SIDE, min(*doubled or [side], largest))
+
+
+def _head_start(values: Keys, facts: Facts, asked: bool | None) -> bool:
+    """A study judges methods, so it takes a head start only when asked."""
+    fits = (
+        all(values[key] == value for key, value in _HEAD_START.items())
+        and Views(parse_size(values["image_size"]), values["doublings"]).size == _HEAD_START_BASE
+        and values["transparency"] != "keep"
+        and not facts.own_networks
+    )
+    if asked and not fits and facts.device and facts.image_count:  # until then, the sizes are still open
+        sizes = ", ".join(option(key, value) for key, value in _HEAD_START.items())
+        raise UserError(
+            f"The head start needs {sizes}, and opaque squares that double from {_HEAD_START_BASE[0]} px. "
+            f"Give those, or turn {option('head_start')} off."
+        )
+    return fits and not facts.in_study if asked is None else asked
 
 
 def _restarts(tables: Mapping[str, Any], values: Keys) -> bool:

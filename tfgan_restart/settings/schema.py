@@ -133,6 +133,11 @@ class Settings(_Strict):
         usual="as many as start from about 64 px",
     )
     latent_size: int = _model("Length of the noise vector.", _SHAPE, ge=1, le=65536)
+    head_start: bool = _model(
+        "Begin with a generator that has learned flowers, which then learns any photos sooner.",
+        Tag.NETWORKS,
+        usual="on wherever it fits projected, except in studies",
+    )
     loss: Annotated[str, OneOf(LOSSES)] = _model(
         "wasserstein adds the gradient penalty.", Tag.INHERITED | Tag.COST | Tag.PART
     )

@@ -17,7 +17,7 @@ from tfgan_restart.models.inputs import InputSpace
 from tfgan_restart.models.model import Model, build_model
 from tfgan_restart.models.networks.blueprint import Blueprint
 from tfgan_restart.models.networks.detail import base_of
-from tfgan_restart.models.transfer import shrink_kernels, transfer
+from tfgan_restart.models.transfer import give_head_start, shrink_kernels, transfer
 from tfgan_restart.runs.checkpoints import load_last
 from tfgan_restart.runs.exports import KERAS_FILE, About, is_saved_model
 from tfgan_restart.runs.folder import Run
@@ -79,6 +79,8 @@ def first_model(plan: Plan, own: Mapping[str, keras.Model] = {}) -> Model:
         for role in parent.keys() - networks.keys():
             new = getattr(fresh, role)
             transfer(layers_by_name(parent[role], new, blueprint.names), list(their_classes), new, list(space.classes))
+        if settings.head_start and not settings.init_from and not plan.resumed:
+            give_head_start(fresh.generator, list(space.classes))
         networks = {role: networks.get(role, getattr(fresh, role)) for role in ROLES}
         backbone = None if "discriminator" in plan.facts.own_networks else fresh.backbone
         for role in parent if backbone and not grows else ():  # a run that grows should hold on to what it knows

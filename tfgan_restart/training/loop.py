@@ -101,6 +101,7 @@ def _trainer_and_length(plan: Plan, model: Model) -> tuple[Plan, Trainer]:
 def _announce(run: Run, plan: Plan, trainer: Trainer) -> None:
     settings, count, classes = plan.settings, len(plan.data.images), plan.data.class_counts()
     model = f"{settings.model} of width {settings.width}" if settings.model else "your networks"
+    model += " with a head start" * (settings.head_start and not settings.init_from)
     data = f"{count:,} images of {format_size(settings.image_size)} px"
     replicas = trainer.gan.distribute_strategy.num_replicas_in_sync
     devices = (

@@ -116,7 +116,8 @@ def generated_views(
         source = tf.stop_gradient(images)
         for stage in stages[done:level]:
             shape = (2 * x.shape[1], 2 * x.shape[2], 1)
-            noise = tf.reshape(normal(math.prod(shape))[::CROP_EVERY], (-1, *shape))
+            first, second = tf.split(normal(2 * math.prod(shape))[::CROP_EVERY], 2, axis=1)
+            noise = tf.reshape(first * second, (-1, *shape))  # as peaked as the product of tiles that sampling gives
             x, images = stage([x, images, noise], training=True)
         blocks = [_block_means(images, _COLOUR_BLOCK), _block_means(source, _COLOUR_BLOCK >> (level - done))]
         drift += tf.reduce_mean(tf.abs(blocks[0] - blocks[1]), axis=(1, 2, 3))
