@@ -107,7 +107,8 @@ def sampling() -> Iterator[Case]:
     command = ["sample", FLOWERS, "--count", 1000, "--out", "flowers"]
     yield Case("the same, as files or an array", command, partial(library.sample, FLOWERS, 1000))
     film = ["sample", FLOWERS, "--pick", "0,1,2", "--seconds", 1000 / 24, "--out", "film.mp4"]
-    yield Case("the same, as frames of an MP4", film, None)
+    yield Case("the same, as frames of an MP4", [*film, "--class", "roses"], None)
+    yield Case("that through several classes", film, None)
     large = library.train("large-run", data=photos(100, LARGE), image_size=1024, steps=1, monitor_every=0)
     command = ["sample", large, "--count", 20, "--out", "large"]
     yield Case("20 images of 1,024 px", command, partial(library.sample, large, 20))

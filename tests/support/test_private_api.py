@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
+from tensorflow.python.eager import context
 
 from tests.helpers import ROOT
 from tfgan_restart.support import private_api
@@ -44,6 +45,20 @@ def test_a_saved_models_graphs(tmp_path):
     tf.saved_model.save(module, tmp_path)
     [graph] = private_api.meta_graphs((tmp_path / "saved_model.pb").read_bytes())
     assert np.any([node.op == "Sinh" for function in graph.graph_def.library.function for node in function.node_def])
+
+
+def test_large_sums_are_not_taken_apart():
+    def operations():
+        total = tf.function(
+            lambda x: tf.reduce_max(tf.add_n([f(x) for f in (tf.sign, tf.floor, tf.abs)])), autograph=False
+        )
+        with context.collect_graphs() as graphs:
+            total(tf.zeros(2**24))
+        return {node.op for graph in graphs for node in graph.node}
+
+    with private_api.sums_in_a_fixed_order():
+        assert "AssignAdd" not in operations()
+    assert "AssignAdd" in operations()
 
 
 def test_no_other_module_uses_a_private_attribute_that_the_package_does_not_define():

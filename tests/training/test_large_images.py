@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from tests.helpers import ROOT, TINY, built_in
+from tests.helpers import ROOT, TINY, assert_same_run, built_in
 from tfgan_restart import UserError, export, sample, train
 from tfgan_restart.data.views import Views, views_in
 from tfgan_restart.metrics.copies import match, share_of_copies
@@ -104,3 +104,11 @@ def test_a_run_grows_again_and_every_part_of_it_learns(photos, backbone_weights)
             assert np.any(layer.kernel.numpy())  # these start at zero
         if layer.name in before and layer.name.startswith("detail") and layer.trainable:
             assert 0 < np.abs(layer.kernel - before[layer.name].kernel).max() < 0.03
+
+
+@pytest.mark.slow
+def test_the_default_sizes_resume_exactly(photos, backbone_weights):
+    """TensorFlow rewrites large graphs in ways that it spares small ones."""
+    settings = {"data": photos, "model": "projected", "image_size": 256, "monitor_every": 0, "sample_every": 9}
+    train("parts", **settings, steps=2)
+    assert_same_run(train("parts", resume=True, steps=4), train("whole", **settings, steps=4))

@@ -23,7 +23,7 @@ from tfgan_restart.models.replicas import ReplicaContext
 from tfgan_restart.models.steering import Steering
 from tfgan_restart.models.train_step import Features, Losses, TrainStep
 from tfgan_restart.support import own_code
-from tfgan_restart.support.private_api import all_layers
+from tfgan_restart.support.private_api import all_layers, sums_in_a_fixed_order
 from tfgan_restart.support.seeding import MAX_SEED
 from tfgan_restart.support.startup import start_keras
 
@@ -233,7 +233,8 @@ class GAN(keras.Model):
             levels = fitting.checked_levels(images, tuple(self.image_shape))
         if levels != self._levels:
             self._levels, self.train_function = levels, None  # they are traced into it
-        return super().fit(x, **kwargs)
+        with sums_in_a_fixed_order():
+            return super().fit(x, **kwargs)
 
     def check_can_learn(self) -> None:
         if not self.views.doublings:  # only our own model has those

@@ -1,8 +1,12 @@
 """Every use of a private part of Keras or TensorFlow. Its tests fail when an upgrade changes one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
+import tensorflow as tf
+from tensorflow.python.eager.context import FunctionCallOptions, context
 
 
 def all_layers(layer: keras.Layer) -> list[keras.Layer]:
@@ -34,6 +38,23 @@ def meta_graphs(saved_model: bytes) -> Any:
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     return SavedModel.FromString(saved_model).meta_graphs
+
+
+@contextmanager
+def sums_in_a_fixed_order() -> Iterator[None]:
+    """Keep Grappler's memory optimizer from the graphs that this thread calls. No public option does.
+
+    In a large graph it has sums take their terms as they arrive, so that no two runs on several cores round alike.
+    """
+    usual = context().function_call_options
+    config = tf.compat.v1.ConfigProto.FromString(usual.config_proto_serialized)
+    rewrites = config.graph_options.rewrite_options
+    rewrites.memory_optimization = rewrites.NO_MEM_OPT
+    context().function_call_options = FunctionCallOptions(usual.executor_type, config)
+    try:
+        yield
+    finally:
+        context().function_call_options = usual
 
 
 class JointOptimizer(keras.optimizers.Optimizer):

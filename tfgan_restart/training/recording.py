@@ -108,7 +108,9 @@ class Recorder:
 
         monitor = self._monitor if due(settings.monitor_every) else None
         draws = due(settings.sample_every)
-        saves = stopping or due(settings.checkpoint_every) or now - self._saved_at > 60 * settings.checkpoint_minutes
+        # A checkpoint comes early where it can share the averaged generator, which takes a second to make.
+        wait = 60 * settings.checkpoint_minutes / (2 if monitor or draws else 1)
+        saves = stopping or due(settings.checkpoint_every) or now - self._saved_at > wait
         if monitor or draws or saves:
             self._trainer.update_sampled()
             sampled = self._checkpoint(whole=False)

@@ -18,6 +18,7 @@ from tfgan_restart.models.cloning import copy_of
 from tfgan_restart.models.gan import LOSS_NAMES
 from tfgan_restart.models.model import Model
 from tfgan_restart.runs.checkpoints import State
+from tfgan_restart.support.private_api import sums_in_a_fixed_order
 from tfgan_restart.training.compiling import compiled_gan
 from tfgan_restart.training.devices import strategy_for, uses_xla
 from tfgan_restart.training.plan import Plan
@@ -79,7 +80,8 @@ class Trainer:
     def advance(self, want_stop: bool = False) -> tuple[dict[str, float], bool]:
         """Take a step. Returns its row of metrics, and whether any worker wants to stop after it."""
         inputs = map(tf.constant, (*self.batches.at(self.step), float(want_stop)))
-        stop, *values = self.graphs[self.gan.r1_steps_at(self.step)](*inputs).numpy().tolist()
+        with sums_in_a_fixed_order():
+            stop, *values = self.graphs[self.gan.r1_steps_at(self.step)](*inputs).numpy().tolist()
         self.step += 1
         return dict(zip(self.columns, values, strict=True)), stop > 0
 
