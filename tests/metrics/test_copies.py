@@ -39,6 +39,15 @@ def test_every_real_image_is_searched_and_duplicates_hide_nothing(digits):
     assert share_of_copies(matches) == 0.5
 
 
+@pytest.mark.parametrize(("spread", "flagged"), [(45, 0), (15, 1)])
+def test_a_large_group_hides_no_copy_if_it_is_a_burst_and_makes_none_if_it_is_a_kind(spread, flagged):
+    rng = np.random.default_rng(0)
+    square = np.pad(np.full((2, 2), 120), 1) + 65
+    coarse = np.stack([square] * 330 + [250 - square] * 600) + rng.uniform(-spread, spread, (930, 4, 4))
+    images = coarse.repeat(8, 1).repeat(8, 2)[..., None].astype(np.uint8)
+    assert copies(images[:30], images[30:]) == flagged
+
+
 def test_a_single_real_image_and_flat_ones(digits):
     assert [copies(digits[index : index + 1], digits[:1]) for index in (0, 1)] == [1, 0]
     assert copies(np.zeros((1, 28, 28, 1), np.uint8), digits[:100]) == 0

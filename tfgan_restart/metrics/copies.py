@@ -25,6 +25,7 @@ _FAINT = 2.0  # contrast, in shades, below which noise is not magnified
 COPY_RATIO = 0.2
 _DUPLICATE = 0.02  # real images this close count as one
 _GAP = 0.2  # versions of an image lie this much nearer to it than four times as many images do
+_MOST_VERSIONS, _BURST = 256, 0.1  # a larger group must lie this close together, as a film's frames do
 _TILE = 2048  # real images
 _QUERIES = 32
 
@@ -75,7 +76,9 @@ def _radius(distances: np.ndarray) -> float:
     ranks = np.arange(2, len(distances) // 2 + 1)
     near, far = np.maximum(distances[np.maximum(ranks // 4, 1)], _DUPLICATE), distances[ranks]
     # A leap counts for less where even its far side is close, as among simple shapes such as the digit 1.
-    return float(far[near < _GAP * far * np.sqrt(np.minimum(far, 1))].max(initial=nearest))
+    leaps = near < _GAP * far * np.sqrt(np.minimum(far, 1))
+    # A large, loose group is a kind of image, such as light shirts on a dark floor.
+    return float(far[leaps & ((ranks <= _MOST_VERSIONS) | (near < _BURST))].max(initial=nearest))
 
 
 def _distances(images: np.ndarray, grounds: tuple[int, ...], thumbnails: np.ndarray) -> np.ndarray:
