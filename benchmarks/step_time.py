@@ -65,12 +65,12 @@ def ours(tick: Tick, case: Case = DCGAN, stock_layers: bool = False, **settings:
         train(out, data=case.images, **settings)
 
 
-def default_model(tick: Tick, cores: int, side: int = 256) -> None:
+def default_model(tick: Tick, cores: int, side: int = 256, threads: int | None = None) -> None:
     """The whole default recipe for photos, on this many cores. Linux only."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     recipe = DEFAULTS["model"]["projected"]
     whole = {"augment": recipe["augment"], "optimizer": recipe["g_optimizer"], "steering": recipe["steering"]}
-    ours(tick, Case("projected", side, 32, 16), precision="float32", **whole)
+    ours(tick, Case("projected", side, 32, 16), precision="float32", threads=threads, **whole)
 
 
 def keras_fit(tick: Tick) -> None:
@@ -125,7 +125,11 @@ def suites_in(precision: str) -> dict[str, dict[str, Loop]]:
             "stock layers": partial(plain, stock_layers=True),
             "a tutorial's loop": tutorial,
         },
-        "cores": {"one core": partial(default_model, cores=1), "two cores": partial(default_model, cores=2)},
+        "cores": {
+            "one core": partial(default_model, cores=1),
+            "two cores": partial(default_model, cores=2),
+            "that with --threads 1": partial(default_model, cores=2, threads=1),
+        },
         "sizes": {f"{side} px": partial(default_model, cores=2, side=side) for side in (256, 64, 1024)},
         "methods": {
             "Adam, constant": partial(loop, d_schedule="constant"),
