@@ -10,7 +10,7 @@ from tfgan_restart.models.inputs import InputSpace
 from tfgan_restart.support.private_api import all_layers
 from tfgan_restart.support.seeding import Purpose
 
-_CALIBRATION_COUNT = 256
+_CALIBRATION_COUNT = 512
 
 
 def average_decay(decay: float, step: tf.Tensor) -> tf.Tensor:

@@ -28,7 +28,9 @@ def transfer(old: Mapping[str, keras.Layer], old_classes: list[str], new: keras.
                 rows = {name: table[label] for label, name in enumerate(old_classes)}
                 layer.embeddings.assign(np.stack([rows.get(name, table.mean(axis=0)) for name in classes]))
         elif source is not None:
-            layer.set_weights(list(map(_in_other_colours, source.get_weights(), layer.get_weights(), strict=True)))
+            summed = -1 if isinstance(layer, keras.layers.Conv2DTranspose) else -2
+            pairs = zip(source.get_weights(), layer.get_weights(), strict=True)
+            layer.set_weights([_in_other_colours(*pair, summed) for pair in pairs])
             if not classes and isinstance(layer, keras.layers.BatchNormalization):
                 _take_in_the_mean_class(layer, old)
         elif layer.name.startswith(_ADDITIVE):
@@ -82,17 +84,18 @@ def _batch_norm_after(layer: keras.Layer) -> keras.Layer | None:
     return None
 
 
-def _in_other_colours(old: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+def _in_other_colours(old: np.ndarray, fresh: np.ndarray, summed: int) -> np.ndarray:
     """Grey serves as all three colours, and their mean as grey. Alpha keeps its fresh values.
 
-    An axis that differs begins with the colours. In a detail stage, feature maps follow them.
+    An axis that differs begins with the colours. In a detail stage, feature maps follow them. `summed` is the axis of a
+    kernel's inputs, from the end.
     """
     for axis, (before, after) in enumerate(zip(old.shape, fresh.shape, strict=True)):
         if before != after and after - before in _COLOURS:
             had, has = _COLOURS[after - before]
             colours, features = np.split(old, [had], axis)
             colours = colours.mean(axis, keepdims=True) if has == 1 else colours.repeat(3 // had, axis)
-            if axis == old.ndim - 2:  # a kernel's inputs, which it sums
+            if old.ndim > 1 and axis == old.ndim + summed:
                 colours = colours * (had / min(has, 3))
             old = np.concatenate([colours, fresh.take(range(3, has), axis), features], axis)
     if old.shape != fresh.shape:
