@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import keras
 import tensorflow as tf
 from tensorflow.python.eager.context import FunctionCallOptions, context
+from tensorflow.python.ops import gen_math_ops
 
 
 def all_layers(layer: keras.Layer) -> list[keras.Layer]:
@@ -42,19 +44,21 @@ def meta_graphs(saved_model: bytes) -> Any:
 
 @contextmanager
 def sums_in_a_fixed_order() -> Iterator[None]:
-    """Keep Grappler's memory optimizer from the graphs that this thread calls. No public option does.
+    """Graphs that are traced and called within this block round alike every time, however their threads interleave.
 
-    In a large graph it has sums take their terms as they arrive, so that no two runs on several cores round alike.
+    The kernel for several terms begins with whichever buffer is free by then, so it gets only two at a time. Grappler's
+    arithmetic optimizer would join those again, and its memory optimizer would take the terms as they arrive.
     """
-    usual = context().function_call_options
-    config = tf.compat.v1.ConfigProto.FromString(usual.config_proto_serialized)
+    options, add_n = context().function_call_options, gen_math_ops.add_n
+    config = tf.compat.v1.ConfigProto.FromString(options.config_proto_serialized)
     rewrites = config.graph_options.rewrite_options
-    rewrites.memory_optimization = rewrites.NO_MEM_OPT
-    context().function_call_options = FunctionCallOptions(usual.executor_type, config)
+    rewrites.arithmetic_optimization, rewrites.memory_optimization = rewrites.OFF, rewrites.NO_MEM_OPT
+    context().function_call_options = FunctionCallOptions(options.executor_type, config)
+    gen_math_ops.add_n = lambda inputs, name=None: reduce(lambda total, term: add_n([total, term], name), inputs)
     try:
         yield
     finally:
-        context().function_call_options = usual
+        context().function_call_options, gen_math_ops.add_n = options, add_n
 
 
 class JointOptimizer(keras.optimizers.Optimizer):

@@ -50,6 +50,7 @@ class Trainer:
         self.step = 0
         self._trace()
 
+    @sums_in_a_fixed_order()
     def _trace(self) -> None:
         """Trace a graph with the R1 penalty and one without, since replicas cannot meet within a `tf.cond`."""
         gan, specs = self.gan, [tf.TensorSpec(part.shape, part.dtype) for part in (*self.batches.at(0), np.float32(0))]
