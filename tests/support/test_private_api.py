@@ -47,18 +47,23 @@ def test_a_saved_models_graphs(tmp_path):
     assert np.any([node.op == "Sinh" for function in graph.graph_def.library.function for node in function.node_def])
 
 
-def test_large_sums_are_not_taken_apart():
-    def operations():
-        total = tf.function(
-            lambda x: tf.reduce_max(tf.add_n([f(x) for f in (tf.sign, tf.floor, tf.abs)])), autograph=False
-        )
+def test_a_gradient_is_added_up_two_terms_at_a_time():
+    def sums():
+        @tf.function(autograph=False)
+        def gradient(x):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = [tf.sin(x), tf.exp(x), tf.tanh(x)]
+            return tf.reduce_max(tape.gradient(y, x))
+
         with context.collect_graphs() as graphs:
-            total(tf.zeros(2**24))
-        return {node.op for graph in graphs for node in graph.node}
+            assert gradient(tf.zeros(2**24)) == 3
+        nodes = [node for graph in graphs for node in graph.node]
+        return {(node.op, len(node.input)) for node in nodes if node.op in ("AddN", "AssignAdd")}
 
     with private_api.sums_in_a_fixed_order():
-        assert "AssignAdd" not in operations()
-    assert "AssignAdd" in operations()
+        assert sums() == {("AddN", 2)}
+    assert sums() != {("AddN", 2)}
 
 
 def test_no_other_module_uses_a_private_attribute_that_the_package_does_not_define():
