@@ -1,5 +1,6 @@
 """Importing this registers every class that one of our `.keras` files can name."""
 
+from tfgan_restart.kernels.strips import ViewsIn
 from tfgan_restart.models.gan import GAN
 from tfgan_restart.models.networks.detail import ForEachImage
 from tfgan_restart.models.networks.spectral_norm import SpectralConv2D, SpectralDense
@@ -20,4 +21,5 @@ __all__ = [
     "SpectralConv2D",
     "SpectralDense",
     "Steering",
+    "ViewsIn",
 ]

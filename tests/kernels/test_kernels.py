@@ -10,6 +10,7 @@ from tfgan_restart import GAN
 from tfgan_restart.kernels import strided, winograd
 from tfgan_restart.kernels.frozen_ops import max_pool
 from tfgan_restart.kernels.fused_layers import fused
+from tfgan_restart.kernels.strips import views_in
 from tfgan_restart.models.cloning import copy_of
 from tfgan_restart.models.losses import gradient_penalty
 
@@ -189,3 +190,19 @@ def test_bilinear_enlarging_equals_keras_and_suits_xla(channels):
     with fused(network):
         fast = tf.function(outcome, jit_compile=channels <= 4, autograph=False)()
     assert_near(fast, outcome())
+
+
+@pytest.mark.parametrize(("count", "known"), [(8, True), (6, False)])
+def test_the_views_of_strips_equal_plain_indexing(count, known):
+    strips = tf.random.stateless_normal((count, 15, 8, 3), (0, 0))
+
+    def joined(views):
+        return tf.concat([tf.reshape(view, (-1, view.shape[2] * 3))[:, :12] ** 3 for view in views], 0)
+
+    def plain(x):
+        return [x[:, :3, :4], x[::4, 3:9], x[::4, 9:]]
+
+    spec = tf.TensorSpec((count if known else None, 15, 8, 3))
+    ours = tf.function(lambda x: views_in(x, 2), input_signature=[spec], autograph=False)
+    assert_near(ours(strips), plain(strips), 0)
+    assert_near(*(with_two_gradients(lambda x, form=form: joined(form(x)), strips) for form in (ours, plain)))

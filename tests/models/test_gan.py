@@ -132,6 +132,19 @@ def test_no_noise_is_shared_between_replicas_steps_seeds_or_draws():
     assert len(np.unique(noise)) == noise.size == 96
 
 
+def test_replicas_share_out_the_noise_of_crops_as_one_device_would_draw_it():
+    strategy = mirrored_strategy(("/CPU:0", "/CPU:1"))
+
+    def draw(count):
+        return ReplicaContext(tf.zeros(count), 0, tf.constant(0, tf.int64)).normal(5, every=4)
+
+    def shared_out(count):
+        return np.concatenate(strategy.experimental_local_results(tf.function(lambda: strategy.run(draw, [count]))()))
+
+    np.testing.assert_array_equal(shared_out(8), draw(16))
+    assert len(np.unique(shared_out(6))) == 4 * 5
+
+
 def test_the_average_forgets_the_first_weights_and_then_follows_its_decay():
     gan, batch = compiled(ema=0.01), tf.constant(IMAGES)
     kernel = gan.generator.trainable_weights[0]

@@ -44,3 +44,15 @@ def test_the_maps_are_standardised_and_their_gradient_equals_the_automatic_one(b
     monkeypatch.setattr(tf, "custom_gradient", lambda function: lambda x: function(x)[0])
     monkeypatch.setattr(mobilenet, "_hard_swish", lambda x: x * tf.nn.relu6(x + 3))
     assert np.linalg.norm(ours - gradient()) < 1e-4 * np.linalg.norm(ours)
+
+
+@pytest.mark.parametrize("side", [64, 80])  # at 80 px, the networks see the crops larger than the whole view
+def test_each_view_of_a_strip_gets_the_maps_that_it_would_get_alone(side, backbone_weights):
+    strips = tf.random.stateless_uniform((5, 5 * side, 2 * side, 3), (0, 0), -1, 1)
+    (joint := backbone.Backbone(crops=2)).adapt(strips.numpy())
+    views, expected = [strips[:, :side, :side], strips[::4, side : 3 * side], strips[::4, 3 * side :]], []
+    for view in views:
+        (alone := backbone.Backbone()).adapt(view.numpy())
+        expected += alone(view)
+    for ours, theirs in zip(joint(strips), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-3)

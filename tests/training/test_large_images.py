@@ -1,6 +1,7 @@
 """The detail stage, the views that it learns on, and runs that grow."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -12,10 +13,14 @@ from PIL import Image
 
 from tests.helpers import ROOT, TINY, assert_same_run, built_in
 from tfgan_restart import UserError, export, sample, train
-from tfgan_restart.data.views import Views, views_in
+from tfgan_restart.data.views import Views
+from tfgan_restart.kernels.strips import views_in
 from tfgan_restart.metrics.copies import match, share_of_copies
 from tfgan_restart.models.inputs import InputSpace
+from tfgan_restart.models.model import build_model
+from tfgan_restart.models.networks.blueprint import Blueprint
 from tfgan_restart.models.networks.detail import generated_views
+from tfgan_restart.models.train_step import TrainStep
 from tfgan_restart.models.transfer import shrink_kernels, weighted_layers
 from tfgan_restart.runs.folder import Run
 from tfgan_restart.training.first_model import _trained, exported_generator, first_model
@@ -30,7 +35,7 @@ def test_the_last_view_is_a_crop_at_full_detail(doublings, height, width, down, 
     views = Views((height, width), doublings)
     strip = views.strip(image, views.whole(image), np.array([down, across]))
     assert strip.shape[:2] == views.strip_size
-    crop = views_in(strip[None], len(views.crop_levels))[-1][0].astype(int)
+    crop = views_in(tf.constant(strip[None]), len(views.crop_levels))[-1][0].numpy().astype(int)
     assert (np.diff(crop[..., 0], axis=0) % 256 == 1).all()
     assert (np.diff(crop[..., 1], axis=1) % 256 == 1).all()
 
@@ -42,13 +47,33 @@ def test_a_crop_that_trains_is_that_part_of_the_whole_image(doublings):
     for layer in weighted_layers(generator):
         if layer.name.startswith(("detail_to_rgb", "detail_noise_gain")):
             layer.kernel.assign(0.1 * ("rgb" in layer.name) * keras.random.normal(layer.kernel.shape, seed=0))
-    inputs, no_noise = InputSpace(8).example(2), lambda count: tf.zeros((2, count))
+    inputs, no_noise = InputSpace(8).example(2), lambda count, every: tf.zeros((1, count))
     (*_, crops), _ = generated_views(generator, views, inputs, partial(tf.zeros, 2), no_noise)
     whole = inputs.through(generator, training=True).numpy()
     corner = 64 * (doublings == 3)  # the second crop is the middle of the first
     part = whole[:1, corner : corner + 128, corner : corner + 128]
     assert part.std() > 0.02
     np.testing.assert_allclose(crops[:, 48:80, 48:80], part[:, 48:80, 48:80], atol=1e-5)
+
+
+@pytest.mark.parametrize("count", [4, 6])  # of six, the generated batch would begin within a crop's group
+def test_judging_both_batches_at_once_changes_no_logit(count):
+    model = build_model("projected", Blueprint((64, 64, 3), 2, 8, 0, classes=3, doublings=1))
+    for layer in weighted_layers(model.discriminator):
+        if "class_projection" in layer.name:
+            layer.embeddings.assign(keras.random.normal(layer.embeddings.shape, seed=0))
+    *inputs, _ = model.discriminator.inputs
+    rows = [-(-count // 4) if x.name.startswith("crop") else count for x in inputs]
+    real, fake = (
+        [keras.random.normal((n, *x.shape[1:]), seed=seed) for n, x in zip(rows, inputs, strict=True)]
+        for seed in (1, 2)
+    )
+    labels, judge = tf.range(count) % 3, model.discriminator
+    gan = SimpleNamespace(discriminator=judge, views=Views((64, 64), 1))
+    weights = judge.get_weights()  # each pass in training keeps a round of power iteration
+    expected = [judge([*real, labels], training=count == 6), judge([*fake, labels], training=False)]
+    judge.set_weights(weights)
+    np.testing.assert_allclose(TrainStep(gan, None, 0)._logits_of_both(real, fake, labels), expected, atol=1e-4)
 
 
 def test_shrinking_grown_kernels_changes_no_output():

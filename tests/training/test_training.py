@@ -32,7 +32,11 @@ def test_the_run_folder(finished_run, photos):
     np.testing.assert_allclose(column(finished_run, "d_loss"), parts, rtol=1e-5)
     np.testing.assert_allclose(column(finished_run, "d_rate"), 5e-4 * (0.2 + 0.8 * 0.8 ** np.arange(12)), rtol=1e-5)
     assert len(list((finished_run / "checkpoints").iterdir())) == 2
-    assert "samples" in EventAccumulator(str(finished_run / "tensorboard")).Reload().Tags()["tensors"]
+    events = EventAccumulator(str(finished_run / "tensorboard")).Reload()
+    width, height, png = events.Tensors("samples")[-1].tensor_proto.string_val
+    assert events.SummaryMetadata("samples").plugin_data.plugin_name == "images"
+    assert png == (last := finished_run / "samples/step-0000012.png").read_bytes()
+    assert (int(width), int(height)) == Image.open(last).size
     for picture in ("curves.png", "samples/real.png", "samples/step-0000012.png"):
         assert np.std(Image.open(finished_run / picture)) > 0
     assert {"d_loss", "g_rate"} < set(EventAccumulator(str(finished_run / "tensorboard")).Reload().Tags()["tensors"])

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -53,15 +52,6 @@ class Views:
         tops = [corner + (sides[0] - side) // 2 for side in sides]
         crops = [image[y : y + height, x : x + width] for (y, x), (height, width) in zip(tops, sides, strict=True)]
         return np.concatenate([np.tile(whole, (1, 2, 1)), *(_resized(crop, self.crop_size) for crop in crops)])
-
-
-def views_in(strips: Any, crops: int) -> list[Any]:
-    """From a batch of strips with this many crops each: the whole views, and then the crops that are judged."""
-    if not crops:
-        return [strips]
-    height, width = strips.shape[1] // (1 + 2 * crops), strips.shape[2] // 2
-    tops = range(height, strips.shape[1], 2 * height)
-    return [strips[:, :height, :width], *(strips[::CROP_EVERY, top : top + 2 * height] for top in tops)]
 
 
 def shrunk(images: np.ndarray) -> np.ndarray:

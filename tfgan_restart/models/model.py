@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from tfgan_restart.data.batches import batches_of
 from tfgan_restart.data.levels import over_background
-from tfgan_restart.data.views import views_in
 from tfgan_restart.errors import UserError
+from tfgan_restart.kernels.strips import views_in
 from tfgan_restart.models import augmenting
 from tfgan_restart.models.catalog import MODELS
 from tfgan_restart.models.cloning import training_form

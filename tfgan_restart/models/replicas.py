@@ -24,11 +24,14 @@ class ReplicaContext:
             sizes = tf.cast(context.all_reduce("SUM", own), tf.int32)
             self._start, self._total = tf.reduce_sum(sizes[:replica]), tf.reduce_sum(sizes)
 
-    def normal(self, width: int) -> tf.Tensor:
-        return self._own_rows(tf.random.stateless_normal((self._total, width), self._next_key()))
+    def normal(self, width: int, every: int = 1) -> tf.Tensor:
+        """A row for each image, or for the first of `every` so many."""
+        start, size, total = (-(-count // every) for count in (self._start, self._size, self._total))
+        spare = int(every > 1 < self.replicas)  # a replica's images can begin within a group
+        return tf.random.stateless_normal((total + spare, width), self._next_key())[start : start + size]
 
     def uniform(self) -> tf.Tensor:
-        return self._own_rows(tf.random.stateless_uniform((self._total,), self._next_key()))
+        return tf.random.stateless_uniform((self._total,), self._next_key())[self._start : self._start + self._size]
 
     def mean(self, values: tf.Tensor) -> tf.Tensor:
         """This replica's term of the global mean. Optimizers sum gradients over replicas."""
@@ -41,6 +44,3 @@ class ReplicaContext:
     def _next_key(self) -> tf.Tensor:
         self._draws += 1
         return tf.stack([tf.constant(self._seed * _STREAMS_PER_SEED + self._draws, tf.int64), self._step])
-
-    def _own_rows(self, rows: tf.Tensor) -> tf.Tensor:
-        return rows[self._start : self._start + self._size]

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 import keras
 import tensorflow as tf
 
-from tfgan_restart.data.views import views_in
+from tfgan_restart.data.views import CROP_EVERY
+from tfgan_restart.kernels.strips import views_in
 from tfgan_restart.models import augmenting
 from tfgan_restart.models.averaging import average_decay
 from tfgan_restart.models.inputs import Inputs, inputs_for
 from tfgan_restart.models.losses import gradient_penalty, per_image, zero_centred_penalty
 from tfgan_restart.models.networks.detail import as_strips, generated_views
+from tfgan_restart.models.networks.spectral_norm import is_spectral_alone
 from tfgan_restart.models.replicas import ReplicaContext
 
 if TYPE_CHECKING:
@@ -70,8 +72,7 @@ class TrainStep:
             return self._logits(gan.discriminator_inputs(images), labels)
 
         with _tape_for(gan.discriminator) as tape:
-            # Two passes, so that batch norm never mixes real images with generated ones.
-            real_logits, fake_logits = self._logits(real, labels), self._logits(fake, labels)
+            real_logits, fake_logits = self._logits_of_both(real, fake, labels)
             on_real, on_fake = map(mean, objective.for_discriminator(real_logits, fake_logits))
             loss = on_real + on_fake
             if objective.penalty:
@@ -103,6 +104,15 @@ class TrainStep:
     def _logits(self, features: Features, labels: Any) -> tf.Tensor:
         discriminator = self.gan.discriminator
         return tf.cast(discriminator(inputs_for(discriminator, features, labels), training=True), tf.float32)
+
+    def _logits_of_both(self, real: Features, fake: Features, labels: Any) -> list[tf.Tensor]:
+        """The many heads of a detail stage judge both in one pass, which saves a tenth of a step."""
+        gan, count = self.gan, real[-1].shape[0]
+        crops_fit = gan.views.doublings and count and count % CROP_EVERY == 0
+        if not (crops_fit and is_spectral_alone(gan.discriminator)):  # batch norm must never mix the two
+            return [self._logits(real, labels), self._logits(fake, labels)]
+        both = [tf.concat(pair, 0) for pair in zip(real, fake, strict=True)]
+        return tf.split(self._logits(both, labels if labels is None else tf.concat([labels, labels], 0)), 2)
 
     def _regularisation(self, network: keras.Model) -> tf.Tensor:
         return sum(tf.cast(loss, tf.float32) for loss in network.losses) / self.replica.replicas

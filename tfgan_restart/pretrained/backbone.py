@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import MutableMapping
-from itertools import product
+from itertools import chain, groupby
 from typing import Any
 
 import keras
@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 from safetensors.numpy import load_file
 
-from tfgan_restart.data.views import views_in
 from tfgan_restart.kernels.frozen_ops import conv, resized
+from tfgan_restart.kernels.strips import views_in
 from tfgan_restart.pretrained.catalog import BACKBONE
 from tfgan_restart.pretrained.downloads import IMAGENET_MEAN, IMAGENET_STD, Weights, fetch
 from tfgan_restart.pretrained.mobilenet import MobileNet
@@ -74,7 +74,7 @@ class Backbone(keras.Layer):
         ]
 
     def compute_output_shape(self, shape: tuple[Any, ...]) -> list[tuple[Any, ...]]:
-        views = views_in(np.empty((1, *shape[1:])), self.crops)
+        views = views_in(tf.zeros((1, *shape[1:])), self.crops)
         return [(None, *sizes) for view in views for sizes in map_shapes(*view.shape[1:3])]
 
     def get_config(self) -> dict[str, Any]:
@@ -91,10 +91,16 @@ class Backbone(keras.Layer):
         object.__setattr__(self, "_arrays", arrays)  # past Keras, which would track a dict as part of the model
 
     def _maps(self, images: tf.Tensor) -> list[tf.Tensor]:
-        maps = []
-        for view, (number, (network, shrink)) in product(views_in(images, self.crops), enumerate(_NETWORKS)):
-            weights = {name[2:]: array for name, array in self._arrays.items() if name.startswith(f"{number}:")}
-            maps += network(weights)(prepared(view, shrink))
+        maps: list[tf.Tensor] = []
+        # Views that the networks see at one size share a pass, which halves the graph.
+        for _, group in groupby(views_in(images, self.crops), lambda view: input_size(view.shape[1], view.shape[2], 1)):
+            views, parts = list(group), []
+            counts = [view.shape[0] or tf.shape(view)[0] for view in views]
+            for number, (network, shrink) in enumerate(_NETWORKS):
+                weights = {name[2:]: array for name, array in self._arrays.items() if name.startswith(f"{number}:")}
+                joint = network(weights)(tf.concat([prepared(view, shrink) for view in views], 0))
+                parts += [tf.split(x, counts) if len(views) > 1 else [x] for x in joint]
+            maps += chain(*zip(*parts, strict=True))
         return maps
 
 

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
+from tensorboard.plugins.image.metadata import create_summary_metadata
 
 from tfgan_restart.errors import UserError, brief
 from tfgan_restart.runs.folder import Run
@@ -43,9 +45,12 @@ class MetricsLog:
         if step % _EVENT_EVERY == 0 or SCORE in row:
             self._write_events(step)
 
-    def add_picture(self, step: int, pixels: np.ndarray) -> None:
+    def add_picture(self, step: int, png: Path) -> None:
+        """`tf.summary.image` would encode it again, which takes as long as drawing it."""
+        with Image.open(png) as picture:
+            parts = [*map(str, picture.size), png.read_bytes()]
         with _as_os_error(), self._events.as_default(step):
-            tf.summary.image("samples", pixels[None])
+            tf.summary.write("samples", tf.constant(parts), metadata=create_summary_metadata(None, None))
 
     def sync(self, step: int) -> None:
         """A checkpoint must never be ahead of the rows on disk."""

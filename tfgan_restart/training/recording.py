@@ -1,6 +1,7 @@
 """Everything that a run writes as it trains: metrics, pictures and checkpoints."""
 
 import time
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -156,7 +157,6 @@ class Recorder:
         chosen = [np.resize(row[draw_subset(0, layout.latent_count, len(row))], layout.latent_count) for row in rows]
         return layout.draw(self._data.images[np.concatenate(chosen)])
 
-    def _draw_grid(self) -> np.ndarray:
-        sheet = self._sampler.grid()
-        write_picture(self._run.grid_file(self._trainer.step), sheet)
-        return np.atleast_3d(np.asarray(sheet))
+    def _draw_grid(self) -> Path:
+        write_picture(file := self._run.grid_file(self._trainer.step), self._sampler.grid())
+        return file

@@ -96,7 +96,7 @@ def generated_views(
     views: Views,
     inputs: Inputs,
     uniform: Callable[[], tf.Tensor],
-    normal: Callable[[int], tf.Tensor],
+    normal: Callable[[int, int], tf.Tensor],
 ) -> tuple[list[tf.Tensor], tf.Tensor]:
     """Generated images as `views_in` gives them, and how far each one's crops moved from its colours."""
     whole, features = inputs.through(base_of(generator), training=True)
@@ -116,7 +116,7 @@ def generated_views(
         source = tf.stop_gradient(images)
         for stage in stages[done:level]:
             shape = (2 * x.shape[1], 2 * x.shape[2], 1)
-            first, second = tf.split(normal(2 * math.prod(shape))[::CROP_EVERY], 2, axis=1)
+            first, second = tf.split(normal(2 * math.prod(shape), CROP_EVERY), 2, axis=1)
             noise = tf.reshape(first * second, (-1, *shape))  # as peaked as the product of tiles that sampling gives
             x, images = stage([x, images, noise], training=True)
         blocks = [_block_means(images, _COLOUR_BLOCK), _block_means(source, _COLOUR_BLOCK >> (level - done))]

@@ -3,7 +3,8 @@
 import keras
 from keras import KerasTensor, layers
 
-from tfgan_restart.data.views import CROP_EVERY, views_in
+from tfgan_restart.data.views import CROP_EVERY
+from tfgan_restart.kernels.strips import ViewsIn
 from tfgan_restart.models.model import Model
 from tfgan_restart.models.networks.blueprint import Blueprint, network
 from tfgan_restart.models.networks.detail import BASE, ForEachImage, with_detail
@@ -70,7 +71,8 @@ def _heads(blueprint: Blueprint) -> keras.Model:
     strips = keras.Input((*views.strip_size, blueprint.image_shape[2]), name="images")
     inputs: list[KerasTensor] = []
     logits: list[KerasTensor] = []
-    for level, images in zip([0, *views.crop_levels], views_in(strips, len(views.crop_levels)), strict=True):
+    parts = ViewsIn(len(views.crop_levels))(strips) if views.doublings else [strips]
+    for level, images in zip([0, *views.crop_levels], parts, strict=True):
         view, theirs = f"crop{views.size[0] << level}_" if level else "", labels
         if level and labels is not None:
             theirs = labels[::CROP_EVERY, ...]

@@ -103,3 +103,9 @@ class SpectralConv2D(_SpectralLayer):
     def get_config(self) -> dict[str, Any]:
         own = {"kernel_size": self.kernel_size, "strides": self.strides, "padding": self.padding, "whiten": self.whiten}
         return super().get_config() | own
+
+
+def is_spectral_alone(network: keras.Model) -> bool:
+    """Whether its only weights are under spectral norm, or a class's vector, as in our discriminators of that kind."""
+    weighted = [layer for layer in network.layers if layer.weights and not isinstance(layer, keras.layers.Embedding)]
+    return bool(weighted) and all(isinstance(layer, _SpectralLayer) for layer in weighted)
