@@ -159,7 +159,7 @@ class Settings(_Strict):
     )
     d_updates: int = _training("Discriminator updates per step.", Tag.COST, ge=1, le=100)
     seed: int = _training("Fixes the first weights, the noise and the data order.", ge=0, le=MAX_SEED)
-    preset: Literal["paper"] | None = _training("paper is the restart paper's plain recipe.", default=None)
+    preset: Literal["paper"] | None = _training("paper is the restart paper's recipe.", default=None)
     init_from: str | None = _training(
         "Start from the networks of this run, or the generator of this export.", Tag.LOCAL | Tag.PATH, default=None
     )
