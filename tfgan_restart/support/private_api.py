@@ -53,7 +53,6 @@ def sums_in_a_fixed_order() -> Iterator[None]:
     config = tf.compat.v1.ConfigProto.FromString(options.config_proto_serialized)
     rewrites = config.graph_options.rewrite_options
     rewrites.arithmetic_optimization, rewrites.memory_optimization = rewrites.OFF, rewrites.NO_MEM_OPT
-    rewrites.meta_optimizer_iterations = rewrites.ONE  # a second round takes seconds, and makes no step faster
     context().function_call_options = FunctionCallOptions(options.executor_type, config)
     gen_math_ops.add_n = lambda inputs, name=None: reduce(lambda total, term: add_n([total, term], name), inputs)
     try:
