@@ -92,7 +92,7 @@ class Backbone(keras.Layer):
 
     def _maps(self, images: tf.Tensor) -> list[tf.Tensor]:
         maps: list[tf.Tensor] = []
-        # Views that the networks see at one size share a pass, which halves the graph.
+        # Views that the networks see at one size share a pass, so its layers are traced only once.
         for _, group in groupby(views_in(images, self.crops), lambda view: input_size(view.shape[1], view.shape[2], 1)):
             views, parts = list(group), []
             counts = [view.shape[0] or tf.shape(view)[0] for view in views]
